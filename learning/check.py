@@ -1,0 +1,40 @@
+"""Whether a roster can train under some settings, found without torch or a download."""
+
+from learning import datasets
+from learning.datasets.teacher import MAX_VALUES
+from learning.partitions import deal
+from learning.records import Clients, LearningError
+from learning.settings import Iid, Learning, OwnModel, StudentTeacher
+from learning.shapes import plan
+
+
+def check(settings: Learning, clients: Clients, *, validation: bool) -> None:
+    """Raise `LearningError` if files are missing or the shards cannot be dealt, on any seed."""
+    if isinstance(settings.dataset, StudentTeacher):
+        check_teachers(settings, settings.dataset, clients, validation=validation)
+        shape, outputs = (settings.dataset.features - 1,), 1
+    else:
+        data = datasets.load(settings.dataset, download=False)
+        deal(settings, data, clients, None, validation=validation)
+        shape, outputs = data.shape, data.classes or 1
+    if not isinstance(settings.model, OwnModel):
+        plan(settings.model, shape, outputs)
+
+
+def check_teachers(
+    settings: Learning, source: StudentTeacher, clients: Clients, *, validation: bool
+) -> None:
+    """Refuse what makes no sense for targets that are real numbers, drawn for each client."""
+    if not isinstance(settings.partition, Iid):
+        message = "student-teacher data have no classes: devices differ by dataset.client_variance"
+        raise LearningError("partition", message)
+    if validation:
+        message = "student-teacher is a regression, so it has no validation accuracy to reward"
+        raise LearningError("dataset", message)
+    if clients.label_noise is not None and clients.label_noise.any():
+        raise LearningError(
+            "dataset", "student-teacher data have no labels for label noise to flip"
+        )
+    if (values := clients.samples.sum(dtype=float) * source.features) > MAX_VALUES:
+        message = f"samples times features is {values:,.0f}, and the limit is {MAX_VALUES:,}"
+        raise LearningError("dataset", message)

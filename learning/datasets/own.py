@@ -1,0 +1,158 @@
+"""A user's own samples, from a table or an NPZ archive."""
+
+import math
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from learning.datasets.dataset import Dataset, split
+from learning.records import Integers, LearningError, suggestion
+from learning.settings import OwnData
+from learning.sheets import folded
+from learning.tables import cell_error, read_table
+
+KEY = "dataset.path"
+MAX_BYTES = 2**32
+MAX_CLASSES = 10_000
+MAX_MAGNITUDE = 1e30
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"}
+
+Samples = tuple[NDArray[Any], NDArray[Any], NDArray[Any] | None]
+"""Inputs, labels and owners."""
+Blame = Callable[[int, str], LearningError]
+"""The error for a problem with the label in some row."""
+
+
+def read_own(source: OwnData) -> Dataset:
+    """Read the file, and hold out its test set."""
+    roles = [
+        folded(name) for name in (source.label, source.client, *(source.features or ())) if name
+    ]
+    if len(set(roles)) < len(roles):
+        raise LearningError("dataset", "label, client and features must all name different columns")
+    read = _read_archive if source.path.suffix.lower() == ".npz" else _read_table
+    (inputs, labels, owners), blame = read(source)
+    if max(abs(float(inputs.min())), abs(float(inputs.max()))) > MAX_MAGNITUDE:
+        raise LearningError(KEY, f"{source.path} has features larger than {MAX_MAGNITUDE:g}")
+    classes = _classes(labels, source, blame)
+    test_count = round(len(classes) * source.test_share)
+    if not 0 < test_count < len(classes):
+        message = f"of {len(classes)} rows, this leaves none to test on or none to train on"
+        raise LearningError("dataset.test_share", message)
+    codes, names = (None, ()) if owners is None else pd.factorize(owners)
+    white = 255 if inputs.dtype == np.uint8 and inputs.ndim == 4 else 1
+    return split(inputs, classes, test_count, white=white, owners=codes, owner_names=tuple(names))
+
+
+def _read_table(source: OwnData) -> tuple[Samples, Blame]:
+    text = [source.label, *([source.client] if source.client else [])]
+    table = read_table(
+        source.path, key=KEY, text=text, numbers=source.features or (), others=not source.features
+    )
+    inputs = table.drop(columns=text).to_numpy(np.float64)
+    if not inputs.size:
+        raise LearningError(KEY, f"{source.path} has no columns of features")
+
+    def blame(row: int, problem: str) -> LearningError:
+        return cell_error(source.path, KEY, table.index[row], source.label, problem)
+
+    owners = table[source.client].to_numpy(object) if source.client else None
+    return (inputs, table[source.label].to_numpy(object), owners), blame
+
+
+def _read_archive(source: OwnData) -> tuple[Samples, Blame]:
+    path, arrays = source.path, _arrays(source.path)
+    spelt = {folded(name): name for name in arrays}
+
+    def take(name: str) -> NDArray[Any]:
+        if (found := name if name in arrays else spelt.get(folded(name))) not in arrays:
+            raise LearningError(KEY, f"{path} has no array {name!r}{suggestion(name, [*arrays])}")
+        return np.atleast_1d(arrays.pop(str(found)))
+
+    def column(name: str) -> NDArray[Any]:
+        if (values := take(name)).size != len(values):
+            raise LearningError(KEY, f"{path}: expected one value for each sample in {name!r}")
+        return np.char.strip(values.ravel().astype(str)).astype(object)
+
+    labels, owners = column(source.label), column(source.client) if source.client else None
+    features = {name: take(name) for name in source.features or [*arrays]}
+    if not features or not all(values.size for values in features.values()):
+        raise LearningError(KEY, f"{path} has no features")
+    if owners is not None and len(owners) != len(labels):
+        raise LearningError(KEY, f"{path} has {len(owners):,} clients for {len(labels):,} labels")
+    for name, values in features.items():
+        if len(values) != len(labels):
+            message = f"{path} has {len(values):,} rows in {name!r} for {len(labels):,} labels"
+            raise LearningError(KEY, f"{message}; list the arrays to use in dataset.features")
+        if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+            raise LearningError(KEY, f"{path}: expected only finite numbers in {name!r}")
+
+    def blame(row: int, problem: str) -> LearningError:
+        return LearningError(KEY, f"{path}, {source.label}[{row}]: {problem}")
+
+    return (_as_samples([*features.values()]), labels, owners), blame
+
+
+def _arrays(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+                raise ValueError("the limit is 4 GiB of arrays")
+        with np.load(path, allow_pickle=False) as arrays:
+            return {name: np.asarray(arrays[name]) for name in arrays.files}
+    except Exception as error:  # A damaged archive raises a dozen unrelated types.
+        objects = "it holds Python objects; save numbers, or text with dtype=str"
+        reason = objects if "pickle" in str(error) else error
+        raise LearningError(KEY, f"cannot read {path}: {reason}") from None
+
+
+def _as_samples(features: list[NDArray[Any]]) -> NDArray[Any]:
+    """One array keeps its shape, with an image's channels first. Several are set side by side."""
+    first = features[0]
+    if len(features) > 1 or first.ndim == 1:
+        return np.column_stack([values.reshape(len(values), -1) for values in features])
+    if first.ndim == 3:
+        return first[:, None]
+    if first.ndim == 4 and first.shape[3] <= 4 < first.shape[1]:
+        return np.ascontiguousarray(first.transpose(0, 3, 1, 2))
+    return first
+
+
+def _classes(labels: NDArray[Any], source: OwnData, blame: Blame) -> Integers:
+    """Number the classes from 0, in the order of their numbers or else of their names."""
+    codes, names = pd.factorize(labels)
+    values = [_number(name) for name in names]
+    words = {name.casefold() for name, value in zip(names, values, strict=True) if value is None}
+    numeric = words <= MISSING and len(words) < len(names)
+    spellings: dict[str, str] = {}
+    for code, (name, value) in enumerate(zip(names, values, strict=True)):
+        problem = None
+        if not name or (numeric and value is None):
+            problem = f"{name!r} is a missing label"
+        elif numeric and value is not None and not value.is_integer():
+            problem = f"expected a class, as text or a whole number, not {name!r}"
+        elif not numeric and spellings.setdefault(folded(name), name) != name:
+            problem = f"is {name!r} the same class as {spellings[folded(name)]!r}? Spell it one way"
+        if problem:
+            raise blame(int(np.argmax(codes == code)), problem)
+    classes, number = np.unique(np.array(values if numeric else names), return_inverse=True)
+    if not 2 <= len(classes) <= min(MAX_CLASSES, max(2, len(labels) // 2)):
+        raise LearningError(
+            "dataset.label",
+            f"{source.label!r} has {len(classes):,} different values in {len(labels):,} rows; "
+            f"expected 2 to {MAX_CLASSES:,} classes, and at least twice as many rows",
+        )
+    return np.asarray(number[codes], np.int64)
+
+
+def _number(text: str) -> float | None:
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None

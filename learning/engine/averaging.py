@@ -1,0 +1,111 @@
+"""One round: clients train, stations average their clients, the server averages the stations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from learning.draws import Keys, branch
+from learning.engine.batches import Shuffler
+from learning.engine.threads import Crew
+from learning.engine.trainer import Rule, Trainer, Updates
+from learning.records import Floats, Integers, Jobs
+
+Watcher = Callable[[list[tuple[Integers, Updates]]], None]
+"""Is shown updates, each with its places among the jobs, before they are dropped."""
+
+WATCHED_NUMBERS = 2**26
+WATCHED_STACKS = 64
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """How much each client's update counts."""
+
+    weights: Floats
+    edge: Integers
+    absent_count: bool
+    """Whether clients that send nothing are averaged too, as unchanged models."""
+
+    def mass(self, arrived: Integers, station: int | None = None) -> float:
+        """The total weight behind one station's average, or behind the server's."""
+        if not self.absent_count:
+            return float(self.weights[arrived].sum())
+        return float(self.weights[slice(None) if station is None else self.edge == station].sum())
+
+
+@dataclass(frozen=True)
+class Round:
+    """Everything that stays the same while one round trains."""
+
+    trainer: Trainer
+    shuffler: Shuffler
+    inputs: Tensor
+    weighting: Weighting
+    jobs: Jobs
+    rule: Rule
+    key: Keys
+    crew: Crew
+    watch: Watcher | None
+
+    def move(self, start: Tensor, edge_rounds: int) -> Tensor:
+        """The server's next model, less `start`."""
+        clients, steps = self.jobs.clients, self.jobs.steps
+        total = self.weighting.mass(clients)
+        if edge_rounds == 1:
+            # Stations count by their total weights, which cancel: this is the flat average.
+            return self._average(start, np.arange(len(clients)), steps, total, 0)
+        move, stations = torch.zeros_like(start), self.weighting.edge[clients]
+        for station in np.unique(stations):
+            own = np.flatnonzero(stations == station)
+            mass, moved = self.weighting.mass(clients[own], station), torch.zeros_like(start)
+            for turn in range(min(edge_rounds, steps[own].max())):
+                part = (steps[own] + edge_rounds - 1 - turn) // edge_rounds
+                moved += self._average(start + moved, own, part, mass, turn)
+            move.add_(moved, alpha=mass / total)
+        return move
+
+    def _average(
+        self, start: Tensor, places: Integers, steps: Integers, mass: float, turn: int
+    ) -> Tensor:
+        """Train some of the jobs from `start`, and sum their moves by weight over `mass`."""
+        clients, key = self.jobs.clients[places], branch(self.key, turn)
+        shares = (self.weighting.weights[clients] / mass).astype(np.float32)
+
+        def train(stack: Integers) -> tuple[Tensor, Updates | None]:
+            batches = self.shuffler.batches(key, clients[stack], steps[stack], start.device)
+            updates = self.trainer.train(start, self.inputs, batches, self.rule)
+            total = updates.total(torch.from_numpy(shares[stack]).to(start.device))
+            return total, updates if self.watch else None
+
+        stacks = self._stacks(steps, self.shuffler.widths[clients])
+        wave = max(2, min(WATCHED_STACKS, WATCHED_NUMBERS // len(start)))
+        wave = wave if self.watch else max(1, len(stacks))
+        move = torch.zeros_like(start)
+        for first in range(0, len(stacks), wave):
+            some, watched = stacks[first : first + wave], []
+            for stack, (total, updates) in zip(some, self.crew.map(train, some), strict=True):
+                move += total
+                if updates is not None:
+                    watched.append((places[stack], updates))
+            if self.watch:
+                self.watch(watched)
+        return move
+
+    def _stacks(self, steps: Integers, widths: Integers) -> list[Integers]:
+        """Group the clients that have work: like batch sizes together, and most steps first."""
+        sizes = np.ceil(np.log2(np.maximum(widths, 4)))
+        stacks = []
+        for size in np.unique(sizes)[::-1]:
+            queue = np.flatnonzero((sizes == size) & (steps > 0))
+            queue = queue[np.argsort(-steps[queue], kind="stable")]
+            ahead, width = steps[queue], int(widths[queue].max(initial=1))
+            while len(queue):
+                # Equal stacks, rather than full ones and a remnant, keep the threads level.
+                parts = -(-len(queue) // self.trainer.together(ahead, width))
+                count = -(-len(queue) // parts)
+                stacks.append(queue[:count])
+                queue, ahead = queue[count:], ahead[count:]
+        return stacks

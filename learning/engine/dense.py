@@ -1,0 +1,37 @@
+"""A dense layer for a stack of clients. Signals are (client, feature, sample)."""
+
+import torch
+from torch import Tensor
+
+from learning.engine.parameters import Copies, Unbuilt, product
+
+
+class Dense:
+    """y = W x + b, then ReLU unless it is the last layer."""
+
+    def __init__(self, weight: Copies | Unbuilt, bias: Copies, *, first: bool, last: bool) -> None:
+        self._weight, self._bias, self._first, self._last = weight, bias, first, last
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.ndim > 3:
+            inputs = inputs.flatten(1, -2)
+        outputs = self._weight.times(inputs).add_(self._bias.live.unsqueeze(2))
+        self._inputs, self._outputs = inputs, outputs if self._last else outputs.relu_()
+        return outputs
+
+    def backward(self, moves: Tensor) -> Tensor:
+        """Take a step. `moves` is -rate times the gradient at the outputs; return the inputs'."""
+        if not self._last:
+            moves = through_relu(moves, self._outputs)
+        below = moves
+        if not self._first and isinstance(self._weight, Copies):
+            below = product(self._weight.live.mT, moves)
+        self._weight.add_outer(moves, self._inputs)
+        self._bias.add(moves.sum(2))
+        return below
+
+
+def through_relu(moves: Tensor, outputs: Tensor) -> Tensor:
+    """`moves` where the ReLU's output is positive, and 0 elsewhere."""
+    passed: Tensor = torch.ops.aten.threshold_backward.default(moves, outputs, 0)
+    return passed

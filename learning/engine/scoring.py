@@ -1,0 +1,54 @@
+"""Scores of models on held-out samples."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from learning.engine.threads import Crew
+from learning.engine.trainer import Trainer, losses
+from learning.records import DivergedError, Floats, Score
+
+SAMPLES_PER_CALL = 512
+MODELS_PER_CALL = 8
+
+
+@dataclass(frozen=True)
+class Exam:
+    """Samples to score models on."""
+
+    trainer: Trainer
+    inputs: Tensor
+    targets: Tensor
+
+    def score(self, model: Tensor, crew: Crew) -> Score:
+        outputs = self._outputs(model, crew)
+        loss = float(losses(outputs, self.targets[None]).mean(dtype=torch.float64))
+        if not math.isfinite(loss):
+            raise DivergedError("the loss is no longer finite")
+        if self.targets.is_floating_point():
+            return Score(loss, None)
+        return Score(loss, float(self._accuracy(outputs)[0]))
+
+    def accuracy(self, model: Tensor, crew: Crew) -> float:
+        return float(self._accuracy(self._outputs(model, crew))[0])
+
+    def accuracies(self, start: Tensor, moves: Tensor, crew: Crew) -> Floats:
+        """The accuracy of `start` plus each row of `moves`."""
+
+        def accuracy(some: Tensor) -> Floats:
+            return self._accuracy(self.trainer.predict(start + some, self.inputs))
+
+        return np.concatenate(list(crew.map(accuracy, moves.split(MODELS_PER_CALL))))
+
+    def _outputs(self, model: Tensor, crew: Crew) -> Tensor:
+        def predict(inputs: Tensor) -> Tensor:
+            return self.trainer.predict(model[None], inputs)
+
+        return torch.cat(list(crew.map(predict, self.inputs.split(SAMPLES_PER_CALL))), 2)
+
+    def _accuracy(self, outputs: Tensor) -> Floats:
+        right = outputs.max(1).indices == self.targets
+        return right.sum(1).cpu().numpy() / len(self.targets)

@@ -1,0 +1,126 @@
+"""The built-in networks, trained for many clients at once with the backward pass written out."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from learning.engine.batches import Batches
+from learning.engine.convolution import ConvPool
+from learning.engine.dense import Dense
+from learning.engine.parameters import Copies, Unbuilt
+from learning.engine.trainer import Rule, loss_gradient
+from learning.models import Layout
+from learning.records import Integers
+from learning.shapes import Plan
+
+ROOM = 2**20
+"""Numbers that one stack may hold, so that it stays in the processor's cache."""
+GPU_ROOM = 2**26
+
+
+@dataclass(frozen=True)
+class _Moves:
+    parameters: Sequence[Copies | Unbuilt]
+
+    def total(self, shares: Tensor) -> Tensor:
+        return torch.cat([parameter.total(shares) for parameter in self.parameters])
+
+    def each(self) -> Tensor:
+        return torch.cat([parameter.each() for parameter in self.parameters], 1)
+
+
+class StackedTrainer:
+    """See `Trainer`."""
+
+    def __init__(self, plan: Plan, layout: Layout, device: torch.device) -> None:
+        self._plan, self._layout = plan, layout
+        self._room = ROOM if device.type == "cpu" else GPU_ROOM
+        self._signals = sum(plan.widths) + sum(
+            4 * math.prod(layer.inputs) + 4 * math.prod(layer.outputs)
+            for layer in plan.convolutions
+        )
+
+    def together(self, steps: Integers, width: int) -> int:
+        longest = int(steps[0])
+        size = self._layout.size + width * self._signals + 16 * longest * width
+        if not self._skips_first_layer(longest, width):
+            return max(1, self._room // size)
+        inputs, outputs = self._plan.widths[:2]
+        size += longest * width * (inputs + 2 * outputs) - inputs * outputs
+        queue = steps[: max(1, self._room // size)]
+        # Here a client costs as much as the longest in its stack.
+        return int(
+            np.count_nonzero(queue.cumsum() >= 0.75 * longest * np.arange(1, len(queue) + 1))
+        )
+
+    def _skips_first_layer(self, steps: int, width: int) -> bool:
+        """Compare, in multiplications, the overlaps of `Unbuilt` with the upkeep of `Copies`."""
+        inputs, outputs = self._plan.widths[:2]
+        overlaps = steps * (steps - 1) / 2 * width**2 * (inputs + outputs)
+        return not self._plan.convolutions and overlaps < inputs * outputs * (20 + 10 * steps)
+
+    @torch.inference_mode()
+    def train(self, start: Tensor, inputs: Tensor, batches: Batches, rule: Rule) -> _Moves:
+        steps, count, width = batches.rows.shape
+        inputs, origins = inputs.flatten(1), self._layout.split(start)
+        seen = None
+        if self._skips_first_layer(steps, width):
+            seen = inputs.index_select(0, batches.rows.transpose(0, 1).flatten())
+            seen = seen.view(count, steps * width, -1)
+        parameters: list[Copies | Unbuilt] = [
+            Copies.of(origin, count, rule.pull)
+            if index or seen is None
+            else Unbuilt(origin, seen, rule.pull)
+            for index, origin in enumerate(origins)
+        ]
+        layers = self._layers(parameters, training=True)
+        rows, targets = batches.rows.flatten(1), batches.targets.unsqueeze(2)
+        scale = batches.weights.unsqueeze(1) * -rule.rate
+        last_steps = batches.steps.tolist()
+        for step in range(steps):
+            if last_steps[count - 1] <= step:
+                count = int(np.count_nonzero(batches.steps > step))
+                rows, targets, scale = rows[:, : count * width], targets[:, :count], scale[:count]
+                for parameter in parameters:
+                    parameter.keep(count)
+            if seen is None:
+                batch = inputs.index_select(0, rows[step]).view(count, width, -1)
+            else:
+                batch = seen[:count, step * width : (step + 1) * width]
+            moves = loss_gradient(_forward(layers, batch.mT), targets[step]).mul_(scale)
+            for layer in reversed(layers):
+                moves = layer.backward(moves)
+        return _Moves(parameters)
+
+    @torch.inference_mode()
+    def predict(self, models: Tensor, inputs: Tensor) -> Tensor:
+        layers = self._layers([Copies(part) for part in self._layout.split(models)], training=False)
+        block = max(32, self._room // (len(models) * self._signals) // 32 * 32)
+        blocks = inputs.flatten(1).split(block)
+        return torch.cat([_forward(layers, part.T[None]) for part in blocks], 2)
+
+    def _layers(
+        self, parameters: Sequence[Copies | Unbuilt], *, training: bool
+    ) -> list[ConvPool | Dense]:
+        layers: list[ConvPool | Dense] = []
+        shapes, last = self._plan.convolutions, len(parameters) // 2 - 1
+        for index, (weight, bias) in enumerate(zip(parameters[::2], parameters[1::2], strict=True)):
+            assert isinstance(bias, Copies)
+            if index < len(shapes):
+                assert isinstance(weight, Copies)
+                layers.append(
+                    ConvPool(shapes[index], weight, bias, first=not index, training=training)
+                )
+            else:
+                layers.append(Dense(weight, bias, first=not index, last=index == last))
+        return layers
+
+
+def _forward(layers: Sequence[ConvPool | Dense], signal: Tensor) -> Tensor:
+    for layer in layers:
+        signal = layer.forward(signal)
+    return signal

@@ -1,0 +1,62 @@
+"""Parallel work whose result does not depend on the number of threads.
+
+Each piece of work runs on one thread from start to end, and results are used in a fixed order.
+This is also faster than torch's own threads, which split every small product.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "training", torch.set_num_threads, (1,))
+
+
+class Crew:
+    """The threads that torch was allowed to use."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in order. Only a few wait at any time, so memory stays bounded."""
+        items = list(items)
+        if self._threads == 1 or len(items) == 1:
+            yield from map(work, items)
+            return
+        pool = _pool(self._threads, os.getpid())
+        waiting: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                waiting.append(pool.submit(work, item))
+                if len(waiting) > 3 * self._threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            wait([future for future in waiting if not future.cancel()])
+
+
+@contextmanager
+def crew(device: torch.device) -> Iterator[Crew]:
+    """Take over torch's threads for a while."""
+    threads = torch.get_num_threads()
+    if threads == 1 or device.type != "cpu":
+        yield Crew(1)
+        return
+    torch.set_num_threads(1)
+    try:
+        yield Crew(threads)
+    finally:
+        torch.set_num_threads(threads)

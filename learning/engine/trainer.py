@@ -1,0 +1,62 @@
+"""What the two ways of training, stacked and one module at a time, have in common."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from learning.engine.batches import Batches
+from learning.records import Integers
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One local step: w <- w - rate (gradient + mu (w - w0)). FedAvg has mu = 0."""
+
+    rate: float
+    mu: float
+
+    @property
+    def pull(self) -> float:
+        """The share of the way back to w0 that one step goes."""
+        return self.rate * self.mu
+
+
+class Updates(Protocol):
+    """How far some clients moved from the model that they were sent."""
+
+    def total(self, shares: Tensor) -> Tensor:
+        """The sum of the moves, each times its share."""
+
+    def each(self) -> Tensor:
+        """The moves, one for each client along the first dimension."""
+
+
+class Trainer(Protocol):
+    """Trains and runs one network. Several threads may call it at once."""
+
+    def together(self, steps: Integers, width: int) -> int:
+        """How many clients to train in one call, from the front of a queue by falling steps."""
+
+    def train(self, start: Tensor, inputs: Tensor, batches: Batches, rule: Rule) -> Updates: ...
+
+    def predict(self, models: Tensor, inputs: Tensor) -> Tensor:
+        """The outputs of a stack of models, as (model, output, sample)."""
+
+
+def losses(outputs: Tensor, targets: Tensor) -> Tensor:
+    """Each sample's cross-entropy, or its squared error if the targets are real numbers.
+
+    Dimension 1 of `outputs` runs over the classes.
+    """
+    if targets.is_floating_point():
+        return (outputs[:, 0] - targets).square()
+    return torch.nn.functional.cross_entropy(outputs, targets, reduction="none")
+
+
+def loss_gradient(outputs: Tensor, targets: Tensor) -> Tensor:
+    """The derivative of `losses`. Here `targets` has a dimension 1 too, of length 1."""
+    if targets.is_floating_point():
+        return (outputs - targets).mul_(2)
+    return outputs.softmax(1).scatter_(1, targets, -1.0, reduce="add")

@@ -1,0 +1,61 @@
+"""The sizes of the built-in networks' layers, worked out without torch."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+from learning.records import LearningError
+from learning.settings import Cnn, Lenet, Logistic, Mlp
+
+KERNEL = 5
+MAX_PARAMETERS = 2**28
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """A 5x5 convolution, then 2x2 max pooling and ReLU."""
+
+    inputs: tuple[int, ...]
+    """Channels, height and width."""
+    channels: int
+    padding: int
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        sides = ((side + 2 * self.padding - KERNEL + 1) // 2 for side in self.inputs[1:])
+        return self.channels, *sides
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Convolutions, then dense layers with ReLU between them."""
+
+    convolutions: tuple[Convolution, ...]
+    widths: tuple[int, ...]
+    """From the first dense layer's input to the last one's output."""
+
+
+def plan(model: Logistic | Mlp | Cnn | Lenet, shape: tuple[int, ...], outputs: int) -> Plan:
+    """Fit a built-in network to samples of the given shape."""
+    if isinstance(model, Lenet):
+        channels, hidden = (6, 16), (120, 84)
+    else:
+        channels, hidden = getattr(model, "channels", ()), getattr(model, "hidden", ())
+    if channels and (len(shape) != 3 or min(shape[1:]) < 4):
+        raise LearningError(
+            "model",
+            f"{model.kind} needs images of at least 4x4 pixels, as (channels, height, width), "
+            f"and these samples have the shape {shape}",
+        )
+    convolutions: list[Convolution] = []
+    for count in channels:
+        # LeNet was drawn for 32x32. Otherwise only a map that would shrink away is padded.
+        enough = 32 if isinstance(model, Lenet) and not convolutions else 12
+        convolutions.append(Convolution(shape, count, 2 if min(shape[1:]) < enough else 0))
+        shape = convolutions[-1].outputs
+    widths = (math.prod(shape), *hidden, outputs)
+    size = sum(a * b for a, b in pairwise(widths))
+    size += sum(layer.inputs[0] * layer.channels * KERNEL**2 for layer in convolutions)
+    if size > MAX_PARAMETERS:
+        raise LearningError("model", f"has {size:,} weights, and the limit is {MAX_PARAMETERS:,}")
+    return Plan(tuple(convolutions), widths)

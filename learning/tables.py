@@ -1,0 +1,168 @@
+"""The one reader of users' tables: CSV, TSV and Parquet, as people and spreadsheets save them."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from learning.records import LearningError, suggestion
+from learning.sheets import Sheet, folded, is_parquet, read_sheet, tidy
+
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
+_SPELLINGS = {"^(true|yes)$": "1", "^(false|no)$": "0", "\N{MINUS SIGN}": "-", ",": "."}
+
+
+def read_table(
+    path: Path,
+    *,
+    key: str = "path",
+    text: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    blank: Sequence[str] = (),
+    others: bool = False,
+) -> pd.DataFrame:
+    """Read the named columns, whatever their case and spacing, under the names given here.
+
+    `text` columns come as stripped strings, so "007" stays "007". `numbers` come as finite
+    float64, with true/yes and false/no as 1 and 0. Those also listed in `optional` may be absent,
+    and those also in `blank` may have empty cells, which become missing values. With `others`,
+    every remaining column is read as numbers too.
+
+    The index holds each row's line in the file (in Parquet, its row from 1), for `cell_error`.
+    Every fault, a table with no rows included, is a `LearningError` under `key`.
+    """
+    try:
+        sheet = read_sheet(path, [*text, *numbers])
+    except UnicodeError:
+        message = f"{path} is not UTF-8 text; save it as CSV UTF-8, or as Parquet"
+        raise LearningError(key, message) from None
+    except OSError as error:
+        raise LearningError(key, f"cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, csv.Error, pa.ArrowException) as error:
+        raise LearningError(key, f"cannot read {path}: {error}") from None
+    table = _Table(path, key, sheet)
+    found = table.find([*text, *numbers], optional, others=others)
+    if not len(sheet.lines):
+        raise LearningError(key, f"{path} has a header and no rows")
+    cells = {name: table.cells(name, column, name in text) for name, column in found.items()}
+    table.require_one_decimal_mark({name: cells[name] for name in cells if name not in text})
+    columns = {}
+    for name, column in cells.items():
+        if name not in blank:
+            table.refuse(name, column, pc.is_null(column), "the cell is empty")
+        columns[name] = column.to_pandas().array if name in text else table.numbers(name, column)
+    return pd.DataFrame(columns, index=pd.Index(sheet.lines, name="line"))
+
+
+def cell_error(path: Path, key: str, line: int, column: str, problem: str) -> LearningError:
+    """The error for a bad cell. `line` comes from the index of what `read_table` returned."""
+    unit = "row" if is_parquet(path) else "line"
+    return LearningError(key, f"{path}, {unit} {line}, column {column!r}: {problem}")
+
+
+@dataclass(frozen=True)
+class _Table:
+    path: Path
+    key: str
+    sheet: Sheet
+
+    def find(
+        self, wanted: list[str], optional: Sequence[str], *, others: bool
+    ) -> dict[str, pa.Array]:
+        """The wanted columns that exist, by the caller's names."""
+        sheet, places = self.sheet, defaultdict(list)
+        for place, name in enumerate(sheet.names):
+            if name or sheet.columns[place].null_count < len(sheet.lines):
+                places[folded(name)].append(place)
+        if others:
+            taken = set(map(folded, wanted))
+            rest = sorted(p for name in places if name not in taken for p in places[name])
+            wanted = wanted + [sheet.names[place] for place in rest]
+        found = {}
+        for name in wanted:
+            matches = places.get(folded(name), [])
+            exact = [place for place in matches if sheet.names[place] == name]
+            if not matches and name in optional:
+                continue
+            if not matches:
+                problem = f"has no column {name!r}{suggestion(name, sheet.names)}"
+            elif not name:
+                problem = f"has no name for column {matches[0] + 1}; name it or remove it"
+            elif len(exact or matches) > 1:
+                problem = f"has {len(matches)} columns named {name!r}"
+            else:
+                found[name] = sheet.columns[(exact or matches)[0]]
+                continue
+            raise LearningError(self.key, f"{self.path} {problem}")
+        return found
+
+    def cells(self, name: str, column: pa.Array, as_text: bool) -> pa.Array:
+        """Text, unless Parquet already holds the numbers that are wanted."""
+        if self.sheet.separator:
+            return column
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.is_nan(column), None, column)
+        try:
+            if not as_text and (
+                pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+            ):
+                return column.cast(pa.float64(), safe=False)
+            return tidy(column)
+        except pa.ArrowException:
+            message = f"{self.path}: the column {name!r} holds {column.type}, not single values"
+            raise LearningError(self.key, message) from None
+
+    def require_one_decimal_mark(self, columns: dict[str, pa.Array]) -> None:
+        """Refuse a file in which 1,234 or 1.234 could be a thousand or a fraction."""
+        written = {n: c for n, c in columns.items() if not pa.types.is_floating(c.type)}
+        commas = {name: c for name, c in written.items() if _marked(c, ",").true_count}
+        if not commas and self.sheet.separator != ";":
+            return
+        mark, grouped = "," if commas else ".", r"^[+-]?[1-9]\d{0,2}([.,]\d{3})+$"
+        for name, column in written.items() if commas else ():
+            problem = "{} has a point, and the file has decimal commas too; use one of the two"
+            self.refuse(name, column, _marked(column, "."), problem)
+        if not any(
+            pc.and_not(_marked(column, mark), pc.match_substring_regex(column, grouped)).true_count
+            for column in written.values()
+        ):
+            for name, column in written.items():
+                problem = (
+                    "{} could be thousands or a fraction; remove the thousands separators, "
+                    "or save the file with commas between cells and decimal points"
+                )
+                self.refuse(name, column, _marked(column, mark), problem)
+
+    def numbers(self, name: str, column: pa.Array) -> np.ndarray:
+        values = None
+        with suppress(pa.ArrowInvalid):
+            values = column.cast(pa.float64())
+        if values is None:
+            plain = pc.utf8_lower(column)
+            for pattern, replacement in _SPELLINGS.items():
+                plain = pc.replace_substring_regex(plain, pattern, replacement)
+            other = pc.invert(pc.match_substring_regex(plain, _NUMBER))
+            self.refuse(name, column, other, "expected a number, not {}")
+            values = plain.cast(pa.float64())
+        self.refuse(name, column, pc.invert(pc.is_finite(values)), "expected a number, not {}")
+        return np.asarray(values.to_numpy(zero_copy_only=False))
+
+    def refuse(self, name: str, column: pa.Array, bad: pa.Array, problem: str) -> None:
+        """Raise for the first bad cell, if there is one, with its value in place of `{}`."""
+        if bad.true_count:
+            row = pc.index(bad, True).as_py()
+            problem = problem.format(repr(str(column[row].as_py())[:60]))
+            raise cell_error(self.path, self.key, int(self.sheet.lines[row]), name, problem)
+
+
+def _marked(column: pa.Array, mark: str) -> pa.Array:
+    """The cells in which `mark` stands before a digit."""
+    return pc.match_substring_regex(column, rf"^[^a-zA-Z]*[{mark}]\d")

@@ -1,0 +1,58 @@
+"""Every fast path gives what the plain reference loop gives."""
+
+import numpy as np
+import pytest
+import torch
+
+from learning import datasets
+from learning.federation import Federation
+from learning.models import plain_module
+from learning.records import Jobs
+from learning.settings import Learning
+from learning.shapes import plan
+from tests.learning import reference
+from tests.learning.reference import roster
+
+CLIENTS = roster([40, 3, 17, 90, 1, 33, 20, 9], edge=[0, 0, 1, 1, 1, 3, 3, 4])
+UNEVEN = Jobs(np.array([0, 1, 2, 3, 4, 5, 6]), np.array([9, 4, 0, 2, 3, 7, 1]))
+SHORT = Jobs(np.array([0, 2, 3, 5, 6]), np.array([3, 2, 3, 2, 3]))
+MODELS = ["logistic", {"kind": "mlp", "hidden": [48, 7]}, "cnn", "lenet"]
+
+
+def assert_matches(folder, jobs, clients=CLIENTS, **given):
+    settings = Learning(**{"batch_size": 20, "device": "cpu"} | given)
+    federation = Federation(settings, clients, 5, validation=False)
+    data = datasets.load(settings.dataset)
+    inputs, test_inputs = data.inputs(settings.standardise)
+    plain = plain_module(plan(settings.model, data.shape, data.classes))
+    start = federation.initial_model()
+    module = reference.as_module(federation, start, plain, folder)
+    expected = reference.train_round(federation, clients, inputs, module, jobs, seed=5, round=2)
+    trained = federation.train(start, jobs, 2).model
+    moved = reference.flat(expected) - start.vector
+    assert moved.abs().max() > 1e-3
+    torch.testing.assert_close((trained.vector - start.vector).double(), moved, atol=2e-6, rtol=0)
+
+    outputs = expected(torch.from_numpy(test_inputs).double()).detach()
+    targets, score = torch.from_numpy(data.test_targets), federation.test(trained)
+    loss = torch.nn.functional.cross_entropy(outputs, targets).item()
+    assert score.loss == pytest.approx(loss, rel=1e-5)
+    assert score.accuracy == pytest.approx((outputs.argmax(1) == targets).double().mean().item())
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+@pytest.mark.parametrize("algorithm", ["fedavg", {"kind": "fedprox", "mu": 0.7}], ids=str)
+@pytest.mark.parametrize("skip", [False, True], ids=["copies", "unbuilt"])
+def test_uneven_steps_and_shards(tmp_path, monkeypatch, model, algorithm, skip):
+    monkeypatch.setattr(
+        "learning.engine.stacked.StackedTrainer._skips_first_layer",
+        lambda *_: skip and model not in ("cnn", "lenet"),
+    )
+    assert_matches(tmp_path, UNEVEN, model=model, algorithm=algorithm)
+
+
+@pytest.mark.parametrize("weighting", ["samples", "uniform", "all-devices"])
+@pytest.mark.parametrize("edge_rounds", [1, 3])
+def test_averaging_through_stations(tmp_path, weighting, edge_rounds):
+    given = {"weighting": weighting, "edge_rounds": edge_rounds, "decay": "inverse"}
+    assert_matches(tmp_path, UNEVEN, model="mlp", algorithm="fedprox", **given)
