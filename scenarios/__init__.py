@@ -1,0 +1,30 @@
+"""What users run: scenario files, runs, sweeps, reports and the dashboard."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scenarios.document import InputError as InputError
+    from scenarios.loading import load as load
+    from scenarios.result import Result as Result
+    from scenarios.result import read as read
+    from scenarios.running import run as run
+
+# Imported on first use, so that `flabm --help` waits for none of them.
+_HOMES = {
+    "InputError": "document",
+    "Result": "result",
+    "load": "loading",
+    "read": "result",
+    "run": "running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

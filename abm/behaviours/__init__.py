@@ -1,0 +1,1 @@
+"""The bundled behaviours, one to a file. A file added here is found by its `kind`."""

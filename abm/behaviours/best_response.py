@@ -1,0 +1,52 @@
+"""Sequential best response."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from abm.behaviour import Behaviour, Settlement
+from abm.game import Game, Payoffs
+from abm.revision import deciders, regrets, revise
+from mechanisms import Action, State
+from mechanisms.arrays import Floats, Ints
+
+
+class BestResponse(Behaviour):
+    """Devices take their best action one at a time, in random order, until nobody moves."""
+
+    kind: Literal["best-response"] = "best-response"
+    ties: Literal["join", "stay"] = "join"
+    """Among equal payoffs, prefer J, then B, then A; or keep the present action."""
+    max_passes: Annotated[int, Field(ge=1, le=100_000)] = 100
+    """Passes over all devices, after which the round is marked unsettled."""
+
+    def settle(
+        self, games: Sequence[Game], actions: Ints, state: State, rng: np.random.Generator
+    ) -> Settlement:
+        # Each device has its own taste among tasks that pay it the same.
+        tastes = rng.random(actions.shape) if len(games) > 1 else None
+
+        def choose(who: Ints, present: Ints, payoffs: Payoffs) -> Ints:
+            best = best_actions(payoffs, None if tastes is None else tastes[:, who])
+            if self.ties == "stay":
+                return np.where(regrets(present, payoffs) > 0, best, present)
+            return best
+
+        who = np.flatnonzero(deciders(games))
+        for _ in range(self.max_passes):
+            if not revise(games, actions, rng.permutation(who), choose):
+                return Settlement(actions, settled=True)
+        return Settlement(actions, settled=False)
+
+
+def best_actions(payoffs: Payoffs, tastes: Floats | None = None) -> Ints:
+    """Join the task that adds most, and buy the other models that are worth their price."""
+    gains = payoffs.join - np.maximum(payoffs.buy, 0)
+    joins = gains >= np.maximum(gains.max(axis=0), 0) - payoffs.tolerance
+    if len(gains) > 1:
+        favourite = np.where(joins, 0 if tastes is None else tastes, -1).argmax(axis=0)
+        joins &= np.arange(len(gains))[:, None] == favourite
+    buys = payoffs.buy >= -payoffs.tolerance
+    return np.where(joins, np.int8(Action.JOIN), buys * np.int8(Action.BUY))

@@ -1,0 +1,86 @@
+"""Saving a model between rounds, as plain arrays, and going on from there."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from abm.ledger import Account
+from learning.records import Score
+from mechanisms import State
+from mechanisms.history import Deliveries, History
+
+if TYPE_CHECKING:
+    from abm.macro import MacroStation
+    from abm.model import FederatedModel
+
+
+def save(model: "FederatedModel", folder: Path) -> None:
+    """Write all that later rounds depend on. Random streams have names, so they have no state."""
+    world = model.world
+    arrays: dict[str, Any] = {
+        "round": model.round,
+        "actions": model.actions,
+        "relays": model.relays,
+        "broken": world.broken,
+        "down": world.down,
+        "z": world.fluctuation.z,
+        **_nested("behaviour", model.behaviour_state),
+    }
+    for place, station in enumerate(model.macro_stations):
+        arrays |= _nested(f"task{place}", _station_arrays(station))
+        if station.training:
+            station.training.federation.save(
+                station.training.model, folder / f"{place}.safetensors"
+            )
+    np.savez(folder / "state.npz", **arrays)
+
+
+def restore(model: "FederatedModel", folder: Path) -> None:
+    """Bring a new model of the same scenario to where the saved one was."""
+    with np.load(folder / "state.npz", allow_pickle=False) as file:
+        arrays = dict(file)
+    model.round, model.actions, model.relays = (
+        int(arrays["round"]),
+        arrays["actions"],
+        arrays["relays"],
+    )
+    model.running = model.round < model.settings.rounds
+    model.behaviour_state = _under("behaviour", arrays)
+    world = model.world
+    world.broken, world.down, world.fluctuation.z = arrays["broken"], arrays["down"], arrays["z"]
+    for place, station in enumerate(model.macro_stations):
+        own = _under(f"task{place}", arrays)
+        station.state = _under("state", own)
+        station.account = Account(**json.loads(own["account"].item()))
+        recent = zip(_under("devices", own).values(), _under("yields", own).values(), strict=True)
+        running = (own["observations"], own["yield_sums"], own["last_gains"])
+        station.history = History(tuple(Deliveries(*round) for round in recent), *running)
+        if training := station.training:
+            training.model = training.federation.load(folder / f"{place}.safetensors")
+            training.score = Score(**json.loads(own["score"].item()))
+
+
+def _station_arrays(station: "MacroStation") -> dict[str, Any]:
+    history = station.history
+    return {
+        "account": json.dumps(asdict(station.account)),
+        "score": json.dumps(asdict(station.training.score) if station.training else None),
+        "observations": history.observations,
+        "yield_sums": history.yield_sums,
+        "last_gains": history.last_gains,
+        **{f"devices/{age}": round.devices for age, round in enumerate(history.recent)},
+        **{f"yields/{age}": round.yields for age, round in enumerate(history.recent)},
+        **_nested("state", station.state),
+    }
+
+
+def _nested(prefix: str, arrays: State) -> State:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def _under(prefix: str, arrays: State) -> State:
+    start = f"{prefix}/"
+    return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}

@@ -1,0 +1,117 @@
+"""Whether a scenario can run, decided before it does, and the same for every seed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from abm.game import TIE
+from abm.population import Population
+from abm.settings.overrides import overridden
+from abm.settings.parts import file_of
+from abm.settings.problems import validated
+from abm.settings.scenario import Scenario
+from abm.testbed import Testbed
+from abm.training import learning_fault
+from learning.records import LearningError
+from mechanisms import needs
+from mechanisms.history import History
+from mechanisms.optimum import optimum
+from mechanisms.settings import SettingError
+
+# A cost must be this many times the tolerance of a tie.
+_RESOLUTION = 100
+
+
+def checked(typed: Any, overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """A scenario that can run, from another one or from typed settings, with dotted overrides."""
+    scenario = validated(Scenario, overridden(typed, overrides or {}))
+    largest, varied = Population.largest(scenario), Population.most_varied(scenario)
+    if scenario.capacity.trace is not None:
+        from abm.trace import Replay
+
+        Replay(scenario, largest)
+    for task in scenario.all_tasks:
+        try:
+            _check_needs(Testbed(scenario, task, varied))
+            _check_training(Testbed(scenario, task, largest))
+            if task.market.error and not task.market.error.needs_training:
+                check_precision(Testbed(scenario, task, largest))
+        except SettingError as error:
+            raise SettingError(scenario.key_of(task, error.key), error.message) from None
+        except LearningError as error:
+            raise learning_fault(scenario, task, error) from None
+    _check_goal(scenario)
+    return scenario
+
+
+def check_precision(testbed: Testbed) -> None:
+    """Refuse a market whose utility so dwarfs its costs that float64 loses them in a payoff."""
+    devices, costs = testbed.population, testbed.costs
+    if testbed.worth is None or not devices.valuation.any():
+        return
+    everybody, ones = np.ones(len(devices), dtype=bool), np.ones(len(devices))
+    with np.errstate(over="ignore", invalid="ignore"):
+        free_work = optimum(testbed.worth, everybody, 0 * ones, ones, trading=True)
+    if free_work is None:
+        return
+    value = devices.valuation.max() * free_work.welfare / len(devices)
+    cost = costs[costs > 0].min(initial=1e100)
+    if not value * TIE * _RESOLUTION <= cost:
+        beside = f", beside a cost of {cost:.3g}" if costs.any() else ""
+        raise SettingError(
+            "market.error.floor",
+            f"the model can be worth {value:.3g} to a device{beside}, so payoffs cannot be told"
+            " apart in float64; give the error a higher floor",
+        )
+
+
+def _check_needs(testbed: Testbed) -> None:
+    behaviour, mechanism, size = (
+        testbed.scenario.behaviour,
+        testbed.task.mechanism,
+        len(testbed.costs),
+    )
+    # Once devices learn their markups, no two need ask the same.
+    markups = testbed.population.markup + np.linspace(0, behaviour.markup_step, size)
+    everybody = np.ones(size, dtype=bool)
+    seen = testbed.observe(1, everybody, testbed.costs * (1 + markups), History.empty(size))
+    askers = [(f"mechanism {mechanism.kind}", mechanism.needs)]
+    if behaviour.start == "optimum":
+        askers.append(
+            ("behaviour.start: optimum", (needs.UTILITY, needs.WHOLE_WORK, needs.OPTIMUM))
+        )
+    for asker, wanted in askers:
+        for need in wanted:
+            if not need.met(seen):
+                raise SettingError(need.key, f"{asker} needs {need.wanted}")
+
+
+def _check_training(testbed: Testbed) -> None:
+    task = testbed.task
+    if task.learning is None:
+        if task.market.returns == "accuracy-gain":
+            raise SettingError("market.returns", "accuracy-gain needs a `learning` section")
+        if task.mechanism.scores_subsets:
+            raise SettingError("learning", f"mechanism {task.mechanism.kind} needs this section")
+        if task.market.error and task.market.error.needs_training:
+            raise SettingError(
+                "market.error", f"{task.market.error.kind} needs a `learning` section"
+            )
+        return
+    from learning.check import check
+
+    if (path := file_of(task.learning.model.kind)) and not path.is_file():
+        raise SettingError("learning.model", f"there is no file {path}")
+    check(task.learning, testbed.population.clients(), validation=task.validates)
+
+
+def _check_goal(scenario: Scenario) -> None:
+    if (goal := scenario.goal) is None:
+        return
+    tasks = scenario.all_tasks
+    for column in ("test_accuracy", "test_loss"):
+        if getattr(goal, column) is not None and not any(task.learning for task in tasks):
+            raise SettingError(f"goal.{column}", "needs a `learning` section")
+    if goal.expected_welfare is not None and not any(task.market.utility for task in tasks):
+        raise SettingError("goal.expected_welfare", "needs market.utility")

@@ -1,0 +1,44 @@
+"""The edge base station: the manager of one region."""
+
+from typing import TYPE_CHECKING
+
+import mesa
+import numpy as np
+
+from mechanisms.arrays import Floats
+
+if TYPE_CHECKING:
+    from abm.device import Device
+    from abm.model import FederatedModel
+
+
+class EdgeStation(mesa.Agent):  # type: ignore[misc]
+    """Relays terms down and updates up. While it is down, its region is offline."""
+
+    model: "FederatedModel"
+
+    def __init__(self, model: "FederatedModel", index: int) -> None:
+        super().__init__(model)
+        self.index = index
+
+    @property
+    def down(self) -> bool:
+        return bool(self.model.world.down[self.index])
+
+    @property
+    def tasks(self) -> list[str]:
+        """The names of the tasks that it relays."""
+        relayed = np.flatnonzero(self.model.relays[:, self.index])
+        return [self.model.macro_stations[task].task.name for task in relayed]
+
+    @property
+    def devices(self) -> list["Device"]:
+        members = np.flatnonzero(self.model.population.edge == self.index)
+        return [self.model.devices[member] for member in members]
+
+    def review_tasks(self, pay_per_device: Floats, room: int) -> None:
+        """Take up the tasks that pay most per device, and leave the rest. A tie changes nothing."""
+        relays = self.model.relays[:, self.index]
+        best = np.lexsort((~relays, -pay_per_device))[:room]
+        relays[:] = False
+        relays[best] = True

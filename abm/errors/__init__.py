@@ -1,0 +1,1 @@
+"""Error models that rest on real training. A file added here is found by its `kind`."""

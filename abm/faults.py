@@ -1,0 +1,32 @@
+"""Failures during a run, with the part and the round that they belong to."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from abm.settings.parts import failure_in, file_of
+from mechanisms.contract import ContractError
+from mechanisms.settings import Part, SettingError
+
+
+class RunError(RuntimeError):
+    """A run that cannot go on, for a reason that its user can mend."""
+
+
+def round_name(round: int) -> str:
+    return f"round {round}" if round > 0 else "the pilot"
+
+
+@contextmanager
+def blame(role: str, part: Part, round: int) -> Iterator[None]:
+    """Report whatever goes wrong inside as this mechanism's or behaviour's fault."""
+    try:
+        yield
+    except (RunError, SettingError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, ContractError):
+            fault = str(error)
+        else:
+            fault = failure_in(str(file_of(part.kind) or inspect.getfile(type(part))), error)
+        raise RunError(f"{role} {part.kind} failed in {round_name(round)}: {fault}") from error

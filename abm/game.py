@@ -1,0 +1,150 @@
+"""One task's round as the devices see it: the one payoff function of behaviours and audits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mechanisms import Action, Coalitions, Observation, Terms
+from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.optimum import Optimum, optimum
+
+# Ties are exact in several mechanisms, so payoffs within this share of v U + work x C are equal.
+TIE = 1e-12
+
+
+class Payoffs(NamedTuple):
+    """SEMTS's equation 6. Abstaining pays 0, and an action that is closed pays minus infinity."""
+
+    join: Floats
+    buy: Floats
+    tolerance: Floats
+
+
+@dataclass(frozen=True)
+class Game:
+    """Posted terms, with the true costs. A coalition is known by its totals of `tallies`."""
+
+    seen: Observation
+    terms: Terms
+    costs: Floats
+    """Of one unit of work; 0 for a free rider."""
+    free_riders: Mask
+    price: float | None
+    """`market.price`."""
+
+    @cached_property
+    def invited(self) -> Mask:
+        return self.terms.work > 0
+
+    @cached_property
+    def for_sale(self) -> bool:
+        return self.seen.trading and (self.terms.sets_price or self.price is not None)
+
+    @cached_property
+    def has_choice(self) -> Mask:
+        """The devices that might do anything but abstain."""
+        return self.seen.online if self.for_sale else self.invited
+
+    @cached_property
+    def optimum(self) -> Optimum | None:
+        """The best coalition at the true costs. Equation 3 knows only whole work."""
+        seen = self.seen
+        if seen.worth is None or not seen.whole:
+            return None
+        if np.array_equal(self.costs, seen.asks) and not self.free_riders.any():
+            return seen.optimum
+        return optimum(
+            seen.worth,
+            seen.online,
+            self.costs,
+            seen.valuations,
+            trading=seen.trading,
+            able=~self.free_riders,
+        )
+
+    @cached_property
+    def batch_size(self) -> int:
+        """How many devices to quote at once, for the arrays to stay in the processor's cache."""
+        return max(16, min(16_384, 2**18 // (self._data_columns + self._type_count)))
+
+    def tallies(self, who: Ints) -> Floats:
+        """What each of these devices adds to the totals: its data, then a 1 under its type."""
+        tallies = np.zeros((len(who), self._data_columns + self._type_count))
+        worth, types = self.seen.worth, self.terms.types
+        tallies[:, : self._data_columns] = 1 if worth is None else worth.curve.tallies.take(who, 0)
+        if types is not None:
+            rows = np.flatnonzero(self.invited[who])
+            tallies[rows, self._data_columns + types[who[rows]]] = 1
+        return tallies
+
+    def totals(self, joined: Mask) -> Floats:
+        """The totals of the coalition of these devices. The first is its size."""
+        worth, types = self.seen.worth, self.terms.types
+        data = [joined.sum()] if worth is None else worth.curve.totals(joined)
+        labels = np.empty(0, dtype=np.int64) if types is None else types[joined]
+        counts = np.bincount(labels, minlength=self._type_count)
+        return np.concatenate([data, counts], dtype=np.float64)
+
+    def payoffs(self, who: Ints, others: Floats) -> Payoffs:
+        """What each device expects, if row k of `others` totals the joiners other than `who[k]`."""
+        join, buy = np.full((2, len(who)), -np.inf)
+        stakes = self.terms.work[who] * self.costs[who]
+        if len(rows := np.flatnonzero(self.invited[who])):
+            joiners = who[rows]
+            coalitions = self._coalitions(others.take(rows, 0) + self.tallies(joiners))
+            value = self.seen.valuations[joiners] * coalitions.utility
+            join[rows] = value - stakes[rows] + self.terms.quote(joiners, coalitions).reward
+            stakes[rows] += value
+        if self.for_sale and len(
+            rows := np.flatnonzero(self.seen.online[who] & (others[:, 0] > 0))
+        ):
+            buyers, coalitions = who[rows], self._coalitions(others.take(rows, 0))
+            value = self.seen.valuations[buyers] * coalitions.utility
+            buy[rows] = value - self._prices(buyers, coalitions)
+            stakes[rows] = np.maximum(stakes[rows], value)
+        return Payoffs(join, buy, TIE * stakes)
+
+    def payoffs_given(self, who: Ints, joined: Mask, totals: Floats) -> Payoffs:
+        """What each device expects if it alone departs from a coalition with these totals."""
+        return self.payoffs(who, totals - joined[who, None] * self.tallies(who))
+
+    def payments(self, actions: Ints) -> tuple[Floats, Floats]:
+        """The reward that each device gets and the price that it pays, once all have acted."""
+        rewards, prices = np.zeros((2, len(actions)))
+        final = self._coalitions(self.totals(actions == Action.JOIN)[None])
+
+        def for_each(who: Ints) -> Coalitions:
+            fields = (final.size, final.utility, final.counts)
+            return Coalitions(*(np.repeat(field, len(who), axis=0) for field in fields))
+
+        for who in self.batches(actions == Action.JOIN):
+            rewards[who] = self.terms.quote(who, for_each(who)).reward
+        for who in self.batches(actions == Action.BUY):
+            prices[who] = self._prices(who, for_each(who))
+        return rewards, prices
+
+    def batches(self, devices: Mask) -> list[Ints]:
+        """These devices, in batches of a size to quote."""
+        who = np.flatnonzero(devices)
+        return [who[at : at + self.batch_size] for at in range(0, len(who), self.batch_size)]
+
+    @cached_property
+    def _data_columns(self) -> int:
+        return 1 if self.seen.worth is None else int(self.seen.worth.curve.tallies.shape[1])
+
+    @cached_property
+    def _type_count(self) -> int:
+        return 0 if self.terms.types is None else int(self.terms.types.max(initial=-1)) + 1
+
+    def _coalitions(self, totals: Floats) -> Coalitions:
+        worth, data = self.seen.worth, totals[:, : self._data_columns]
+        utility = np.zeros(len(totals)) if worth is None else worth(data)
+        return Coalitions(totals[:, 0], utility, totals[:, self._data_columns :])
+
+    def _prices(self, who: Ints, coalitions: Coalitions) -> Floats | float:
+        quoted = self.terms.quote(who, coalitions).price if self.terms.sets_price else None
+        if quoted is not None:
+            return quoted
+        return np.inf if self.price is None else self.price

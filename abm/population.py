@@ -1,0 +1,171 @@
+"""The roster: what is drawn for each device, once."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm.settings.network import MAX_ROUNDS, Fleet, Group
+from abm.settings.scenario import Scenario
+from abm.settings.spread import Range, ends
+from abm.streams import stream
+from learning.records import Clients
+from mechanisms.arrays import Floats, Ints, Mask, read_only
+
+# (the trait's name, least value, greatest value, how many) -> the values
+Picker = Callable[[str, float, float, int], Floats]
+
+
+@dataclass(frozen=True)
+class Population:
+    """One entry per device in every array. Arriving and leaving are masks over it."""
+
+    group_names: tuple[str, ...]
+    edge_count: int
+    group: Ints
+    edge: Ints
+    samples: Ints
+    cost: Floats
+    valuation: Floats
+    markup: Floats
+    compute: Floats
+    bandwidth: Floats
+    arrives: Ints
+    leaves: Ints
+    """The first round after a device has left."""
+    free_rider: Mask
+    label_noise: Floats
+    ids: NDArray[Any] | None = None
+    """A real fleet's own ids, as text."""
+    edge_ids: NDArray[Any] | None = None
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+    def clients(self) -> Clients:
+        """The roster as the training engine sees it."""
+        noise = self.label_noise if self.label_noise.any() else None
+        return Clients(self.samples, self.group, self.group_names, self.edge, self.ids, noise)
+
+    @classmethod
+    def draw(cls, scenario: Scenario) -> Self:
+        """The population of the scenario's seed."""
+
+        def uniform(trait: str, low: float, high: float, count: int) -> Floats:
+            return stream(scenario.seed, trait).uniform(low, high, count)
+
+        return cls._build(scenario, uniform, _region_sizes(scenario, uniform))
+
+    @classmethod
+    def largest(cls, scenario: Scenario) -> Self:
+        """The most devices that any seed can draw, each at the top of every range."""
+        return cls._build(scenario, _top, _region_sizes(scenario, _top))
+
+    @classmethod
+    def most_varied(cls, scenario: Scenario) -> Self:
+        """The most devices that any seed can draw, spread evenly over every range."""
+        return cls._build(scenario, _evenly, _region_sizes(scenario, _top))
+
+    @classmethod
+    def _build(cls, scenario: Scenario, pick: Picker, region_sizes: Ints | None) -> Self:
+        columns: dict[str, Any]
+        if isinstance(scenario.devices, Fleet):
+            from abm.fleet import read_fleet
+
+            fleet = read_fleet(scenario.devices)
+            drawn = _traits(scenario.devices, "fleet", len(fleet["ids"]), pick, scenario.seed)
+            columns = drawn | fleet
+        else:
+            counts = _group_sizes(scenario.devices, region_sizes)
+            groups = [
+                _traits(group, group.name, count, pick, scenario.seed)
+                for group, count in zip(scenario.devices, counts, strict=True)
+            ]
+            columns = {trait: np.concatenate([g[trait] for g in groups]) for trait in groups[0]}
+            columns["group_names"] = tuple(group.name for group in scenario.devices)
+            columns["group"] = np.repeat(np.arange(len(groups)), counts)
+
+        size, stations = len(columns["group"]), scenario.network.edge_stations
+        if region_sizes is None:
+            edge = np.arange(size) % stations
+        else:
+            edge = stream(scenario.seed, "regions").permutation(
+                np.arange(stations).repeat(region_sizes)
+            )
+        columns = {
+            "edge": edge,
+            "edge_count": stations,
+            "markup": _values(pick, "markup", scenario.behaviour.markup, size),
+            "compute": _values(pick, "compute", scenario.capacity.compute, size),
+            "bandwidth": _values(pick, "bandwidth", scenario.capacity.bandwidth, size),
+        } | columns
+        return cls(**_locked(columns))
+
+
+def _top(trait: str, low: float, high: float, count: int) -> Floats:
+    return np.full(count, float(high))
+
+
+def _evenly(trait: str, low: float, high: float, count: int) -> Floats:
+    return np.linspace(low, high, count)
+
+
+def _values(pick: Picker, trait: str, spread: float | Range[Any], count: int) -> Floats:
+    low, high = ends(spread)
+    return np.full(count, float(low)) if low == high else pick(trait, low, high, count)
+
+
+def _whole_values(pick: Picker, trait: str, spread: int | Range[Any], count: int) -> Ints:
+    low, high = ends(spread)
+    drawn = np.full(count, low) if low == high else pick(trait, low, high + 1, count)
+    return np.minimum(drawn, high).astype(np.int64)
+
+
+def _traits(
+    traits: Group | Fleet, name: str, count: int, pick: Picker, seed: int
+) -> dict[str, Any]:
+    arrives = _whole_values(pick, f"arrival of {name}", traits.arrives, count)
+    stays = _whole_values(pick, f"stay of {name}", traits.stays or MAX_ROUNDS, count)
+    return {
+        "samples": _whole_values(pick, f"samples of {name}", traits.samples or 0, count),
+        "cost": _values(pick, f"cost of {name}", traits.cost, count),
+        "valuation": _values(pick, f"valuation of {name}", traits.valuation, count),
+        "arrives": arrives,
+        "leaves": arrives + stays,
+        "free_rider": _some(traits.free_riders, count, seed, f"free riders of {name}"),
+        "label_noise": traits.label_noise * _some(traits.noisy, count, seed, f"noise of {name}"),
+    }
+
+
+def _some(share: float, count: int, seed: int, purpose: str) -> Mask:
+    """A random choice of the whole number of devices nearest to the share."""
+    if not share:
+        return np.zeros(count, dtype=bool)
+    return stream(seed, purpose).permutation(count) < math.floor(share * count + 0.5)
+
+
+def _region_sizes(scenario: Scenario, pick: Picker) -> Ints | None:
+    network = scenario.network
+    if network.devices_per_edge is None:
+        return None
+    return _whole_values(pick, "devices per edge", network.devices_per_edge, network.edge_stations)
+
+
+def _group_sizes(groups: tuple[Group, ...], region_sizes: Ints | None) -> list[int]:
+    if region_sizes is None:
+        return [group.count or 0 for group in groups]
+    # Webster's apportionment: no group shrinks as the total grows, so `largest` bounds them all.
+    total = int(region_sizes.sum())
+    shares = np.array([group.share for group in groups]) / sum(g.share or 0 for g in groups)
+    most = np.ceil(shares * (total + len(groups)))
+    claims = [np.arange(0.5, limit) / share for limit, share in zip(most, shares, strict=True)]
+    owners = np.repeat(np.arange(len(groups)), [len(claim) for claim in claims])
+    seats = owners[np.argsort(np.concatenate(claims), kind="stable")[:total]]
+    return [int(count) for count in np.bincount(seats, minlength=len(groups))]
+
+
+def _locked(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: read_only(v) if isinstance(v, np.ndarray) else v for k, v in columns.items()}

@@ -1,0 +1,122 @@
+"""Devices revising their actions one at a time, computed a batch at a time.
+
+Actions are (tasks, devices) arrays. A device joins at most one task, and may buy other models.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from abm.game import Game, Payoffs
+from mechanisms import Action
+from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.contract import ContractError
+
+# (the devices, their present actions, their payoffs by task) -> their new actions
+Choice = Callable[[Ints, Ints, Payoffs], Ints]
+
+_SMALLEST_BATCH = 32
+
+
+def revise(games: Sequence[Game], actions: Ints, order: Ints, choose: Choice) -> bool:
+    """Let each device in `order` choose, in place, knowing earlier choices. True if any moved.
+
+    A device's payoffs depend on the others only through who joins. So guess who in a batch will
+    join, work out every choice from the running totals, and accept the choices up to and including
+    the first wrong guess. The rest are the next guess. The result is exactly the sequential one.
+    """
+    totals = [game.totals(row == Action.JOIN) for game, row in zip(games, actions, strict=True)]
+    before = actions.take(order, axis=1)
+    after = before.copy()
+    largest = min(game.batch_size for game in games)
+    start, size = 0, largest
+    while start < len(order):
+        batch = slice(start, start + size)
+        who, was, guess = (
+            order[batch],
+            before[:, batch] == Action.JOIN,
+            after[:, batch] == Action.JOIN,
+        )
+        others = [_others(*task, who) for task in zip(games, totals, was, guess, strict=True)]
+        payoffs = by_task(
+            [game.payoffs(who, rows) for game, rows in zip(games, others, strict=True)]
+        )
+        after[:, batch] = choose(who, before[:, batch], payoffs)
+
+        joins = after[:, batch] == Action.JOIN
+        wrong = np.flatnonzero((joins != guess).any(axis=0))
+        last = int(wrong[0]) if len(wrong) else len(who) - 1
+        totals = [
+            rows[last] + joined[last] * game.tallies(who[last : last + 1])[0]
+            for game, rows, joined in zip(games, others, joins, strict=True)
+        ]
+        start += last + 1
+        size = min(largest, max(_SMALLEST_BATCH, 4 * (last + 1), size // 2))
+    actions[:, order] = after
+    return bool((after != before).any())
+
+
+def by_task(payoffs: Sequence[Payoffs]) -> Payoffs:
+    """One task's payoffs to a row."""
+    return Payoffs(*(np.array(field) for field in zip(*payoffs, strict=True)))
+
+
+def regrets(present: Ints, payoffs: Payoffs) -> Floats:
+    """What each device would gain from its best actions; 0 where that is within a tie."""
+    outside = np.maximum(payoffs.buy, 0)
+    best = outside.sum(axis=0) + np.maximum((payoffs.join - outside).max(axis=0), 0)
+    now = np.select([present == Action.JOIN, present == Action.BUY], [payoffs.join, payoffs.buy])
+    gains = best - now.sum(axis=0)
+    return np.where(gains > payoffs.tolerance.sum(axis=0), gains, 0)
+
+
+def regrets_at(games: Sequence[Game], actions: Ints) -> Floats:
+    """What each device would gain by moving alone. In an equilibrium, all are 0."""
+    joined = actions == Action.JOIN
+    tasks = [(game, row, game.totals(row)) for game, row in zip(games, joined, strict=True)]
+    gains = np.zeros(actions.shape[1])
+    for who in min(games, key=lambda game: game.batch_size).batches(deciders(games)):
+        payoffs = by_task([game.payoffs_given(who, row, totals) for game, row, totals in tasks])
+        gains[who] = regrets(actions[:, who], payoffs)
+    return gains
+
+
+def deciders(games: Sequence[Game]) -> Mask:
+    """The devices with a choice to make."""
+    anywhere: Mask = np.logical_or.reduce([game.has_choice for game in games])
+    return anywhere
+
+
+def open_actions(games: Sequence[Game], actions: Ints) -> Ints:
+    """A copy in which every device abstains from what is closed to it."""
+    kept = np.full(actions.shape, Action.ABSTAIN, dtype=np.int8)
+    for game, wanted, row in zip(games, actions, kept, strict=True):
+        joined = (wanted == Action.JOIN) & game.invited
+        row[joined] = Action.JOIN
+        if game.for_sale and joined.any():
+            row[(wanted == Action.BUY) & game.seen.online] = Action.BUY
+    return kept
+
+
+def _others(game: Game, totals: Floats, was: Mask, guess: Mask, who: Ints) -> Floats:
+    """For each device, the totals of the other joiners at its turn, if the guess is right."""
+    tallies = game.tallies(who)
+    others = totals - was[:, None] * tallies
+    if (moves := guess.astype(np.int8) - was).any():
+        others[1:] += (moves[:-1, None] * tallies[:-1]).cumsum(axis=0)
+    return others
+
+
+def checked_actions(games: Sequence[Game], decided: Ints) -> Ints:
+    """A behaviour's answer, refused if a device works where it cannot. No model, no purchase."""
+    actions, shape = np.asarray(decided), (len(games), len(games[0].costs))
+    if actions.shape != shape or actions.dtype.kind not in "iu":
+        raise ContractError(f"actions must be whole numbers, of shape {shape}")
+    if not 0 <= actions.min(initial=0) <= actions.max(initial=0) < len(Action):
+        raise ContractError("an action must be Action.ABSTAIN, Action.JOIN or Action.BUY")
+    kept, joined = open_actions(games, actions), actions == Action.JOIN
+    if (joined != (kept == Action.JOIN)).any():
+        raise ContractError("a device joined although it was not invited")
+    if len(games) > 1 and (joined.sum(axis=0) > 1).any():
+        raise ContractError("a device joined more than one task")
+    return kept

@@ -1,0 +1,27 @@
+"""The pluggable parts of a scenario, and where their built-in kinds live."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from abm.behaviour import Behaviour
+from abm.settings.parts import Family
+from mechanisms import Mechanism
+from mechanisms.error import ErrorModel
+from mechanisms.utility import Utility
+
+MECHANISMS = Family("mechanism", Mechanism, ("mechanisms.builtin",))
+BEHAVIOURS = Family("behaviour", Behaviour, ("abm.behaviours",), default="best-response")
+UTILITIES = Family("utility", Utility, ("mechanisms.utility",), default="power")
+ERRORS = Family("error", ErrorModel, ("mechanisms.error", "abm.errors"), default="analytic")
+FAMILIES: dict[str, Family[Any]] = {
+    "mechanism": MECHANISMS,
+    "behaviour": BEHAVIOURS,
+    "utility": UTILITIES,
+    "error": ERRORS,
+}
+
+AnyMechanism = Annotated[SerializeAsAny[Mechanism], BeforeValidator(MECHANISMS.parse)]
+AnyBehaviour = Annotated[SerializeAsAny[Behaviour], BeforeValidator(BEHAVIOURS.parse)]
+AnyUtility = Annotated[SerializeAsAny[Utility], BeforeValidator(UTILITIES.parse)]
+AnyError = Annotated[SerializeAsAny[ErrorModel], BeforeValidator(ERRORS.parse)]

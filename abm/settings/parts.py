@@ -1,0 +1,133 @@
+"""The one resolver from a `kind` to its class: built in, entry point, or `file.py:Name`."""
+
+import hashlib
+import inspect
+import pkgutil
+import sys
+import traceback
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache, cached_property
+from importlib import import_module
+from importlib.metadata import EntryPoints, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+from mechanisms.settings import Part
+
+P = TypeVar("P", bound=Part)
+
+
+@dataclass(frozen=True)
+class Family(Generic[P]):
+    """All the kinds of one pluggable part."""
+
+    name: str
+    base: type[P]
+    homes: tuple[str, ...]
+    """The modules and packages that hold its built-in kinds."""
+    default: str | None = None
+
+    @cached_property
+    def builtin(self) -> dict[str, type[P]]:
+        modules = [import_module(home) for home in self.homes]
+        for package in [module for module in modules if hasattr(module, "__path__")]:
+            found = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+            modules += [import_module(module.name) for module in found]
+        classes = (cls for module in modules for cls in vars(module).values() if self._has(cls))
+        return dict(sorted({cls.model_fields["kind"].default: cls for cls in classes}.items()))
+
+    @cached_property
+    def installed(self) -> EntryPoints:
+        return entry_points(group=f"flabm.{self.name}s")
+
+    def kinds(self) -> list[str]:
+        """The kinds that need no path."""
+        return sorted({*self.builtin, *self.installed.names})
+
+    def descriptions(self) -> dict[str, str]:
+        """Each kind's docstring; for an installed plug-in, where it comes from."""
+        installed = {entry.name: f"Installed: {entry.value}" for entry in self.installed}
+        return installed | {kind: inspect.getdoc(cls) or kind for kind, cls in self.builtin.items()}
+
+    def resolve(self, kind: str) -> type[P]:
+        """The class of a kind."""
+        if kind in self.builtin:
+            return self.builtin[kind]
+        if file_of(kind):
+            found = load_from_file(kind)
+        elif kind in self.installed.names:
+            found = self.installed[kind].load()
+        else:
+            hint = did_you_mean(kind, self.kinds())
+            raise ValueError(f"unknown {self.name} {kind!r}; {hint} Your own is file.py:Name.")
+        if not self._has(found):
+            missing = ", ".join(sorted(getattr(found, "__abstractmethods__", ())))
+            fault = f"define {missing}" if missing else f"be a subclass of {self.base.__name__}"
+            raise ValueError(f"{kind} must {fault}")
+        result: type[P] = found
+        return result
+
+    def parse(self, typed: Any) -> P:
+        """The part that a scenario describes, as a word or as a mapping with a `kind`."""
+        if isinstance(typed, self.base):
+            return typed.model_copy(update={"kind": typed.kind or type(typed).__name__})
+        settings = {"kind": typed} if isinstance(typed, str) else typed
+        kind = settings.get("kind", self.default) if isinstance(settings, dict) else None
+        if not isinstance(kind, str):
+            raise ValueError(f"expected one of {', '.join(self.kinds())}, alone or as a `kind`")
+        own = {key: value for key, value in settings.items() if key != "kind"}
+        # A plug-in goes by the name that finds it again, whatever it calls itself.
+        return self.resolve(kind).model_validate(own).model_copy(update={"kind": kind})
+
+    def _has(self, cls: Any) -> bool:
+        return inspect.isclass(cls) and issubclass(cls, self.base) and not inspect.isabstract(cls)
+
+
+def did_you_mean(word: str, known: list[str]) -> str:
+    """A sentence with the nearest known word, or with them all."""
+    folded = {name.casefold(): name for name in known}
+    if near := get_close_matches(word.casefold(), folded, n=1):
+        return f"did you mean {folded[near[0]]!r}?"
+    return f"expected one of {', '.join(known)}." if known else "expected nothing here."
+
+
+def file_of(kind: str) -> Path | None:
+    """The file of a `file.py:Name` kind."""
+    path = kind.rpartition(":")[0]
+    return Path(path) if path.endswith(".py") else None
+
+
+def load_from_file(kind: str) -> Any:
+    """The object that `file.py:Name` names."""
+    path, _, name = kind.rpartition(":")
+    try:
+        source = Path(path).read_bytes()
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    module = _run_file(path, source)
+    if not hasattr(module, name):
+        own = [key for key, value in vars(module).items() if inspect.getmodule(value) is module]
+        raise ValueError(f"{path} defines no {name!r}; {did_you_mean(name, own)}")
+    return getattr(module, name)
+
+
+@cache
+def _run_file(path: str, source: bytes) -> ModuleType:
+    # Named by content: an edited file is run anew, and one called mechanisms.py shadows nothing.
+    module = ModuleType(f"flabm_plugin_{hashlib.sha256(path.encode() + source).hexdigest()[:16]}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except Exception as error:
+        raise ValueError(f"cannot load {path}: {failure_in(path, error)}") from error
+    return module
+
+
+def failure_in(path: str, error: BaseException) -> str:
+    """An exception in words, with the last line of this file that it passed through."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
+    where = "".join(f"\n  {path}, line {f.lineno}, in {f.name}: {f.line}" for f in frames[-1:])
+    return f"{type(error).__name__}: {error}{where}"

@@ -1,0 +1,68 @@
+"""A user's table of devices or log, read under our names for its columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abm.fingerprint import digest
+from learning.records import LearningError
+from learning.tables import cell_error, read_table
+from mechanisms.settings import SettingError
+
+
+@dataclass(frozen=True)
+class Table:
+    """Equal while the file's contents are, so that it can key a cache."""
+
+    path: Path
+    key: str
+    """The setting that names the file."""
+    renamed: tuple[tuple[str, str], ...]
+    version: str
+
+    @classmethod
+    def at(cls, path: Path, key: str, columns: Mapping[Any, str]) -> "Table":
+        try:
+            return cls(path, key, tuple(columns.items()), digest(path))
+        except OSError as error:
+            raise SettingError(key, f"cannot read {path}: {error.strerror}") from None
+
+    def read(
+        self,
+        *,
+        text: Sequence[str] = (),
+        numbers: Sequence[str] = (),
+        required: Sequence[str] = (),
+        blank: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        """The columns that exist. One that the user has named is always required."""
+        wanted = [*text, *numbers]
+        optional = {*wanted} - {*required, *dict(self.renamed)}
+        try:
+            found = read_table(
+                self.path,
+                text=self._theirs(text),
+                numbers=self._theirs(numbers),
+                optional=self._theirs(sorted(optional)),
+                blank=self._theirs(blank),
+            )
+        except LearningError as error:
+            raise SettingError(self.key, error.message) from None
+        pairs = zip(wanted, self._theirs(wanted), strict=True)
+        return pd.DataFrame({ours: found[theirs] for ours, theirs in pairs if theirs in found})
+
+    def refuse(self, column: "pd.Series[Any]", bad: Any, expected: str) -> None:
+        """Raise for the first bad cell, if there is one."""
+        if len(rows := np.flatnonzero(bad)):
+            found, name = column.iloc[rows[0]], self._theirs([str(column.name)])[0]
+            shown = repr(found) if isinstance(found, str) else f"{found:g}"
+            problem = f"expected {expected}, and found {shown}"
+            error = cell_error(self.path, self.key, int(column.index[rows[0]]), name, problem)
+            raise SettingError(self.key, error.message)
+
+    def _theirs(self, ours: Sequence[str]) -> list[str]:
+        return [dict(self.renamed).get(name, name) for name in ours]

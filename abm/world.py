@@ -1,0 +1,70 @@
+"""What happens to devices and stations whatever the mechanisms do."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abm.capacity import Fluctuation
+from abm.population import Population
+from abm.settings.scenario import Scenario
+from abm.streams import stream
+from mechanisms.arrays import Floats, Mask
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """One round's, for each device. Mechanisms and devices know only `online` in advance."""
+
+    online: Mask
+    compute: Floats
+    bandwidth: Floats
+    breaks_down: Mask
+    cut_off: Mask
+    """Its station goes down during the round."""
+
+
+class World:
+    """Breakdowns, outages, repairs, arrivals, departures and capacities."""
+
+    def __init__(self, scenario: Scenario, population: Population) -> None:
+        self.scenario = scenario
+        self.population = population
+        self.broken: Mask = np.zeros(len(population), dtype=bool)
+        self.down: Mask = np.zeros(population.edge_count, dtype=bool)
+        self.fluctuation = Fluctuation(
+            scenario.capacity, population.edge, population.edge_count, scenario.seed
+        )
+        self.replay = None
+        if scenario.capacity.trace is not None:
+            from abm.trace import Replay
+
+            self.replay = Replay(scenario, population)
+
+    def advance(self, round: int) -> Conditions:
+        """Make the repairs, then draw what will go wrong in this round."""
+        capacity, devices = self.scenario.capacity, self.population
+        if self.broken.any():
+            self.broken &= ~self._strikes("device repair", capacity.repair, self.broken, round)
+        if self.down.any():
+            self.down &= ~self._strikes("station repair", capacity.repair, self.down, round)
+        present = (devices.arrives <= max(round, 1)) & (round < devices.leaves)
+        online = present & ~self.broken & ~self.down[devices.edge]
+
+        compute, bandwidth = devices.compute, devices.bandwidth
+        if self.replay is not None:
+            logged_on, compute, bandwidth = self.replay.at(round)
+            online &= logged_on
+        factors = self.fluctuation.advance(round)
+
+        breakdowns = self._strikes("breakdown", capacity.breakdown, self.broken, round) & present
+        outages = self._strikes("outage", self.scenario.network.edge_outage, self.down, round)
+        self.broken |= breakdowns
+        self.down |= outages
+        return Conditions(
+            online, compute * factors[0], bandwidth * factors[1], breakdowns, outages[devices.edge]
+        )
+
+    def _strikes(self, purpose: str, chance: float, like: Mask, round: int) -> Mask:
+        if not chance:
+            return np.zeros_like(like)
+        return stream(self.scenario.seed, purpose, round).random(len(like)) < chance

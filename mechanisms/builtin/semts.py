@@ -1,0 +1,108 @@
+"""SEMTS (arXiv 2408.13223, section 4.3)."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from mechanisms import Coalitions, Mechanism, Need, Observation, Quote, State, Terms, needs
+from mechanisms.arrays import Floats, Ints
+from mechanisms.device_types import Types
+from mechanisms.worth import Worth
+
+# Every quote sums over the types.
+MAX_TYPES = 1000
+
+
+def _types(seen: Observation) -> Types:
+    assert seen.worth is not None
+    return Types.of(seen.online, seen.worth.curve.classes, seen.asks)
+
+
+FEW_TYPES = Need(
+    "devices",
+    f"at most {MAX_TYPES:,} types of device, a type being equal samples and asks",
+    lambda seen: len(_types(seen).counts) <= MAX_TYPES,
+)
+
+
+class Semts(Mechanism):
+    """Prices the model and rewards joiners so that all holders get the same payoff."""
+
+    kind: Literal["semts"] = "semts"
+    needs = (
+        needs.UTILITY,
+        needs.WHOLE_WORK,
+        needs.TRADING,
+        needs.EQUAL_VALUATIONS,
+        needs.OPTIMUM,
+        FEW_TYPES,
+    )
+    keeps_budget = False
+
+    def terms(self, seen: Observation, state: State) -> Terms:
+        if not seen.online.any():
+            return Terms.fixed(np.zeros(len(seen.asks)), 0)
+        assert seen.optimum is not None
+        market = TypedMarket.of(seen)
+        worthwhile = seen.optimum.welfare > 0
+        high_heterogeneity = seen.samples[seen.online].max() > market.worth.curve.ample_samples
+
+        def quote(who: Ints, joined: Coalitions) -> Quote:
+            value = market.valuation * joined.utility
+            cost_share = market.cost_share(joined.counts)
+            # Equations 13 and 14 are 11 and 12 with U less the cost share in place of theta.
+            theta = value - cost_share if high_heterogeneity else market.theta(joined.counts)
+            price = value - np.maximum(theta, 0)
+            withheld = price if worthwhile else np.where(theta < 0, cost_share, price)
+            return Quote(seen.asks[who] - withheld, price)
+
+        return Terms(np.ones(len(seen.asks)), quote, market.types.labels)
+
+
+@dataclass(frozen=True)
+class TypedMarket:
+    """The online devices, by type. A coalition is a row of counts."""
+
+    worth: Worth
+    valuation: float
+    types: Types
+    tallies: Floats
+    costs: Floats
+
+    @classmethod
+    def of(cls, seen: Observation) -> Self:
+        assert seen.worth is not None
+        types = _types(seen)
+        tallies, costs = seen.worth.curve.tallies[types.examples], seen.asks[types.examples]
+        return cls(seen.worth, float(seen.valuations[0]), types, tallies, costs)
+
+    def cost_share(self, joined: Floats) -> Floats:
+        """The joiners' costs, spread over all devices."""
+        share: Floats = joined @ self.costs / self.types.counts.sum()
+        return share
+
+    def theta(self, joined: Floats) -> Floats:
+        """Equation 10. Its second term takes a plus: with the printed minus no budget balances."""
+        first, copies = _distinct(joined)
+        joined, counts = joined[first], self.types.counts
+        totals = (joined @ self.tallies)[:, None]
+        with_none = self.worth(totals - joined[..., None] * self.tallies)
+        with_all = self.worth(totals + (counts - joined)[..., None] * self.tallies)
+        blend = ((counts - joined) * with_none + joined * with_all) / counts
+        theta: Floats = self.valuation * blend.mean(axis=1) - self.cost_share(joined)
+        return theta[copies]
+
+
+def _distinct(counts: Floats) -> tuple[Ints, Ints]:
+    """One index for each distinct row, and each row's place among those.
+
+    Most devices of a large batch face one of a few coalitions. Sorting a 64-bit hash finds them
+    many times faster than sorting the rows.
+    """
+    hashes = counts.astype(np.uint64) @ _MULTIPLIERS[: counts.shape[1]]
+    _, first, copies = np.unique(hashes, return_index=True, return_inverse=True)
+    return first, copies
+
+
+_MULTIPLIERS = np.random.PCG64(0).random_raw(MAX_TYPES)

@@ -1,0 +1,96 @@
+"""The rules that any mechanism's answers must keep. The model checks them every round."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mechanisms.arrays import Floats, Ints
+from mechanisms.explanation import Explanation
+from mechanisms.observation import BUDGET_SLACK, Observation
+from mechanisms.protocol import State
+from mechanisms.terms import Coalitions, Quote, Terms
+
+
+class ContractError(ValueError):
+    """An answer that breaks the protocol."""
+
+
+def checked_terms(terms: object, seen: Observation) -> Terms:
+    """The terms with offline devices not invited, and with every future quote checked."""
+    if not isinstance(terms, Terms):
+        raise ContractError(f"terms() must return Terms, not {type(terms).__name__}")
+    work = _numbers("work", terms.work)
+    if work.shape != seen.online.shape:
+        raise ContractError(f"work must have the shape {seen.online.shape}, not {work.shape}")
+    if (work < 0).any():
+        raise ContractError(f"work must not be negative, and is {work.min():g}")
+    if seen.whole and not ((work == 0) | (work == 1)).all():
+        raise ContractError("work must be 0 or 1, since market.work is whole")
+    work = work * seen.online
+    types = None if terms.types is None else np.asarray(terms.types)
+    if types is not None and (
+        types.shape != work.shape or types.dtype.kind not in "iu" or (types[work > 0] < 0).any()
+    ):
+        raise ContractError("types must hold a whole number for each device, from 0 if invited")
+
+    def quote(who: Ints, joined: Coalitions) -> Quote:
+        given = terms.quote(who, joined)
+        if not isinstance(given, Quote):
+            raise ContractError(f"quote() must return a Quote, not {type(given).__name__}")
+        if given.price is not None and not terms.sets_price:
+            raise ContractError("a quote has a price, although sets_price is false")
+        price = None if given.price is None else _one_each("price", given.price, who)
+        return Quote(_one_each("reward", given.reward, who), price)
+
+    return replace(terms, work=work, quote=quote, types=types)
+
+
+def check_spending(rewards: Floats, seen: Observation) -> None:
+    """Refuse a round's rewards if they break the budget or the cap."""
+    allowance = 1 + 10 * BUDGET_SLACK
+    total, largest = rewards.sum(), rewards.max(initial=0)
+    if seen.budget is not None and total > seen.budget * allowance:
+        raise ContractError(f"rewards of {total:.10g} are over the budget of {seen.budget:g}")
+    if seen.cap is not None and largest > seen.cap * allowance:
+        raise ContractError(f"a reward of {largest:.10g} is over the cap of {seen.cap:g}")
+
+
+def checked_state(state: object) -> State:
+    """The state as arrays that a checkpoint can store."""
+    if not isinstance(state, dict):
+        raise ContractError(f"the state must be a dict of arrays, not {type(state).__name__}")
+    arrays = {name: np.asarray(value) for name, value in state.items()}
+    for name, array in arrays.items():
+        if not isinstance(name, str) or array.dtype.hasobject:
+            raise ContractError(f"the state must map text to arrays of numbers; {name!r} does not")
+    return arrays
+
+
+def checked_columns(explanation: object, taken: Collection[str]) -> dict[str, float | None]:
+    """An explanation's columns as plain numbers."""
+    if not isinstance(explanation, Explanation):
+        raise ContractError(
+            f"explain() must return an Explanation, not {type(explanation).__name__}"
+        )
+    for name, value in explanation.columns.items():
+        if not isinstance(name, str) or name in taken:
+            raise ContractError(f"a column needs a name of its own, which {name!r} is not")
+        if value is not None and _numbers(f"column {name}", value).ndim:
+            raise ContractError(f"column {name} must hold one number, or None")
+    return {name: None if v is None else float(v) for name, v in explanation.columns.items()}
+
+
+def _numbers(name: str, values: Any) -> Floats:
+    array = np.asarray(values, dtype=np.float64)
+    if not np.isfinite(array).all():
+        raise ContractError(f"{name} must be a finite number, not NaN or infinite")
+    return array
+
+
+def _one_each(name: str, values: Any, who: Ints) -> Floats:
+    array = _numbers(name, values)
+    if array.shape not in {(), who.shape}:
+        raise ContractError(f"{name} must be one number, or one for each device in `who`")
+    return array

@@ -1,0 +1,49 @@
+"""Types: sets of devices that the economics cannot tell apart."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mechanisms.arrays import Ints, Mask
+
+
+def labels_of(first: NDArray[Any], *more: NDArray[Any]) -> Ints:
+    """Number the distinct rows of these columns from 0, in lexicographic order."""
+    labels: Ints = np.searchsorted(np.unique(first), first)
+    for column in more:
+        values = np.unique(column)
+        if len(values) > 1:
+            labels = labels_of(labels * len(values) + np.searchsorted(values, column))
+    return labels
+
+
+@dataclass(frozen=True)
+class Types:
+    """Some of a population's devices, grouped by equal traits."""
+
+    labels: Ints
+    """Each device's type, or -1 for one that was left out."""
+    counts: Ints
+    """The number of devices of each type."""
+    examples: Ints
+    """One device of each type, by which to look up its traits."""
+
+    @classmethod
+    def of(cls, among: Mask, *traits: NDArray[Any]) -> Self:
+        members = np.flatnonzero(among)
+        own = labels_of(*(trait[members] for trait in traits))
+        labels = np.full(len(among), -1)
+        labels[members] = own
+        counts = np.bincount(own)
+        examples = np.empty(len(counts), dtype=np.int64)
+        examples[own] = members
+        return cls(labels, counts, examples)
+
+    def first(self, counts: Ints) -> Mask:
+        """The first `counts[i]` devices of each type i."""
+        chosen: Mask = np.append(counts == self.counts, False)[self.labels]
+        for partial in np.flatnonzero((counts > 0) & (counts < self.counts)):
+            chosen[np.flatnonzero(self.labels == partial)[: counts[partial]]] = True
+        return chosen

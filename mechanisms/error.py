@@ -1,0 +1,96 @@
+"""The error that a coalition's model is expected to have."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import ClassVar, Literal, Protocol
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.device_types import labels_of
+from mechanisms.settings import Part
+
+
+class Testbed(Protocol):
+    """The devices that an error model is about."""
+
+    @property
+    def samples(self) -> Ints: ...
+
+
+class ErrorCurve(ABC):
+    """The expected error of any coalition of one population.
+
+    A coalition is known by its *totals*: the sum of its members' rows of `tallies`. So the cost
+    of an answer does not grow with the population, and a device joins by an addition.
+    """
+
+    tallies: Floats
+    """One row per device. The first column is 1, so the first total is the coalition's size."""
+
+    @property
+    @abstractmethod
+    def ample_samples(self) -> float:
+        """d gamma^2 / sigma^2: a device with more data is in SEMTS's high-heterogeneity set."""
+
+    @abstractmethod
+    def __call__(self, totals: Floats) -> Floats:
+        """The error of each non-empty coalition; totals lie along the last axis."""
+
+    def totals(self, joined: Mask) -> Floats:
+        """The totals of the coalition of these devices."""
+        # Column by column, NumPy sums pairwise, so rounding stays far below the tie tolerance.
+        return np.array([column[joined].sum() for column in self.tallies.T])
+
+    @cached_property
+    def classes(self) -> Ints:
+        """A label per device, equal for devices whose data count the same."""
+        return labels_of(*self.tallies.T[1:])
+
+
+class ErrorModel(Part):
+    """A way to expect a coalition's error."""
+
+    needs_training: ClassVar[bool] = False
+
+    @abstractmethod
+    def curve(self, testbed: Testbed) -> ErrorCurve:
+        """The curve for these devices. Any training waits until an error is asked for."""
+
+
+class Analytic(ErrorModel):
+    """SEMTS's equation 3, for an unweighted average of local models, plus a floor."""
+
+    kind: Literal["analytic"] = "analytic"
+    data_variance: PositiveFloat = 1800
+    """d gamma^2: the number of features times the variance of the label noise."""
+    client_variance: NonNegativeFloat = 0
+    """sigma^2: how much the devices' true models differ."""
+    floor: NonNegativeFloat = 0
+    """The error that no amount of data removes."""
+
+    def error(self, size: Floats, inverse_samples: Floats) -> Floats:
+        """Equation 3, for `size` devices whose values of 1/D sum to `inverse_samples`."""
+        from_data = self.data_variance * inverse_samples / size**2
+        return self.floor + from_data + self.client_variance * (size - 1) / size
+
+    def curve(self, testbed: Testbed) -> "Equation3":
+        return Equation3(self, testbed.samples)
+
+
+class Equation3(ErrorCurve):
+    """The curve of an `Analytic` error. Its totals are the size and the sum of 1/D."""
+
+    def __init__(self, form: Analytic, samples: Ints) -> None:
+        self.form = form
+        self.tallies = np.column_stack([np.ones(len(samples)), 1 / samples])
+
+    @property
+    def ample_samples(self) -> float:
+        form = self.form
+        return form.data_variance / form.client_variance if form.client_variance else math.inf
+
+    def __call__(self, totals: Floats) -> Floats:
+        return self.form.error(totals[..., 0], totals[..., 1])

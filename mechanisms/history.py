@@ -1,0 +1,67 @@
+"""What the platform has seen devices deliver."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mechanisms.arrays import Floats, Ints, Mask, read_only
+
+
+@dataclass(frozen=True)
+class Deliveries:
+    """One round's joiners, and what each gained the task per unit of work."""
+
+    devices: Ints
+    yields: Floats
+
+
+@dataclass(frozen=True)
+class History:
+    """A window of recent rounds, and running figures over all rounds, the pilot included.
+
+    A *gain* is what `market.returns` measures, and a *yield* is a gain per unit of work. Lost work
+    gains 0. A round in which a device did not work is missing, not 0.
+    """
+
+    recent: tuple[Deliveries, ...]
+    """The last `market.history_rounds` rounds, oldest first."""
+    observations: Ints
+    """The number of rounds that each device has worked."""
+    yield_sums: Floats
+    last_gains: Floats
+    """Each device's latest gain, or 0 where it has no observation."""
+
+    @classmethod
+    def empty(cls, devices: int) -> Self:
+        zeros = read_only(np.zeros(devices))
+        return cls((), read_only(np.zeros(devices, dtype=np.int64)), zeros, zeros)
+
+    def after(self, joined: Mask, work: Floats, gains: Floats, window: int) -> Self:
+        """The history with one more round."""
+        who = np.flatnonzero(joined).astype(np.int32)
+        latest = Deliveries(read_only(who), read_only(gains[who] / work[who]))
+        sums = self.yield_sums.copy()
+        sums[who] += latest.yields
+        return type(self)(
+            (*self.recent, latest)[-window:],
+            read_only(self.observations + joined),
+            read_only(sums),
+            read_only(np.where(joined, gains, self.last_gains)),
+        )
+
+    def yields(self) -> Floats:
+        """The recent rounds as a (rounds, devices) matrix, with NaN for what is missing."""
+        matrix = np.full((len(self.recent), len(self.observations)), np.nan)
+        for row, deliveries in zip(matrix, self.recent, strict=True):
+            row[deliveries.devices] = deliveries.yields
+        return matrix
+
+    def mean_yields(self) -> Floats:
+        """Each device's mean yield, or the prior for one never seen."""
+        return self.with_prior(self.yield_sums / np.maximum(self.observations, 1))
+
+    def with_prior(self, estimates: Floats) -> Floats:
+        """Give devices never seen the mean of the others' estimates, or 1 if none was seen."""
+        seen = self.observations > 0
+        return np.where(seen, estimates, estimates[seen].mean() if seen.any() else 1.0)

@@ -1,0 +1,44 @@
+"""What a mechanism may require of a scenario, so that a lack is refused before a run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mechanisms.observation import Observation
+from mechanisms.optimum import MAX_ENUMERATED, solvable
+
+
+@dataclass(frozen=True)
+class Need:
+    """A test of the largest and most varied population that a scenario can draw."""
+
+    key: str
+    """The setting to change when the test fails."""
+    wanted: str
+    """Completes the sentence "the mechanism needs ..."."""
+    met: Callable[[Observation], bool]
+
+
+BUDGET = Need("market.budget", "a budget per round", lambda seen: seen.budget is not None)
+POSITIVE_ASKS = Need(
+    "devices",
+    "a positive cost for every device: set each group's cost, or market.cost_per_sample",
+    lambda seen: bool((seen.asks > 0).all()),
+)
+WHOLE_WORK = Need("market.work", "work: whole", lambda seen: seen.whole)
+DIVISIBLE_WORK = Need("market.work", "work: divisible", lambda seen: not seen.whole)
+TRADING = Need("market.trading", "trading: true", lambda seen: seen.trading)
+UTILITY = Need("market.utility", "a utility and an error", lambda seen: seen.worth is not None)
+EQUAL_VALUATIONS = Need(
+    "devices",
+    "the same positive valuation for every device",
+    lambda seen: bool(seen.valuations.max() == seen.valuations.min() > 0),
+)
+OPTIMUM = Need(
+    "market.trading",
+    "the exact optimum, which takes an analytic or calibrated error with either trading or equal"
+    f" valuations, or else at most {MAX_ENUMERATED:,} distinct coalitions",
+    lambda seen: (
+        seen.worth is not None
+        and solvable(seen.worth.curve, seen.online, seen.valuations, trading=seen.trading)
+    ),
+)

@@ -1,0 +1,97 @@
+"""What a platform can know when it posts terms."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.history import History
+from mechanisms.optimum import Optimum, optimum
+from mechanisms.settings import SettingError
+from mechanisms.terms import Terms
+from mechanisms.worth import Worth
+
+# Three asks of 0.1 fit a budget of 0.3, although their float sum is above it.
+BUDGET_SLACK = 1e-10
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Every array has one entry per device. True costs and this round's capacities are hidden."""
+
+    round: int
+    """From 1. Pilot rounds count up to 0."""
+    online: Mask
+    samples: Ints
+    valuations: Floats
+    regions: Ints
+    asks: Floats
+    """What each device says that a unit of work costs it."""
+    history: History
+    worth: Worth | None
+    """What a coalition's model is worth; None when devices work only for pay."""
+    budget: float | None
+    cap: float | None
+    whole: bool
+    """Whether work comes in one unit or none."""
+    trading: bool
+    seed: int
+    """Names this round's random stream for this task."""
+
+    def random(self) -> np.random.Generator:
+        """A new generator at the start of this round's stream. Keep it to draw more than once."""
+        return np.random.default_rng(self.seed)
+
+    @cached_property
+    def optimum(self) -> Optimum | None:
+        """The best coalition if the asks are the true costs, where it can be found exactly."""
+        if self.worth is None:
+            return None
+        return optimum(self.worth, self.online, self.asks, self.valuations, trading=self.trading)
+
+    def limits(self) -> tuple[float, float]:
+        """The budget, and the most that one device may be paid."""
+        if self.budget is None:
+            raise SettingError("market.budget", "the mechanism needs a budget per round")
+        return self.budget, min(self.budget, math.inf if self.cap is None else self.cap)
+
+    def mean_returns(self) -> Floats:
+        """Each device's mean gain per unit of money, at today's asks."""
+        return self.history.mean_yields() / self.asks
+
+    def ranked(self, scores: Floats) -> Ints:
+        """The devices from the highest score down. Ties fall at random."""
+        shuffled = self.random().permutation(len(scores))
+        return shuffled[np.argsort(-scores[shuffled], kind="stable")]
+
+    def fund_in_order(self, order: ArrayLike) -> Terms:
+        """Pay online devices their asks, in this order, while the budget lasts.
+
+        Divisible work is bought up to the cap. A whole job that does not fit is passed over.
+        """
+        budget, cap = self.limits()
+        queue = np.asarray(order, dtype=np.int64)
+        queue = queue[self.online[queue]]
+        slack = BUDGET_SLACK * budget
+        if not self.whole:
+            money = np.zeros(len(self.asks))
+            money[queue] = np.clip(budget - cap * np.arange(len(queue)), 0, cap)
+            return self.buy_work(np.where(money > slack, money, 0))
+        work = np.zeros(len(self.asks))
+        cap *= 1 + BUDGET_SLACK
+        while len(queue := queue[self.asks[queue] <= min(cap, budget + slack)]):
+            spent = self.asks[queue].cumsum()
+            fitting = int(np.searchsorted(spent, budget + slack, side="right"))
+            work[queue[:fitting]] = 1
+            budget -= spent[fitting - 1]
+            queue = queue[fitting:]
+        return Terms.fixed(work, work * self.asks)
+
+    def buy_work(self, money: Floats) -> Terms:
+        """Offer each device this much money, for the divisible work that it buys at its ask."""
+        if not (self.asks[money > 0] > 0).all():
+            raise SettingError("devices", "buying divisible work needs a positive cost for each")
+        return Terms.fixed(money / np.where(money > 0, self.asks, 1), money)

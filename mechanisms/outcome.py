@@ -1,0 +1,45 @@
+"""What a platform learns from a round."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from mechanisms.arrays import Floats, Ints, Mask, read_only
+
+
+class Action(IntEnum):
+    """SEMTS's equation 4."""
+
+    ABSTAIN = 0
+    JOIN = 1
+    BUY = 2
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Every array has one entry per device, which is 0 where nothing was done or paid."""
+
+    actions: Ints
+    work: Floats
+    rewards: Floats
+    prices: Floats
+    steps: Ints
+    """The SGD steps that reached the macro station."""
+    gains: Floats
+    """What `market.returns` measures, before dividing by money."""
+    score_of: Callable[[Mask], float] | None = None
+    """The validation accuracy of the average of some devices' updates, if `scores_subsets`."""
+
+    def __post_init__(self) -> None:
+        for array in (self.actions, self.work, self.rewards, self.prices, self.steps, self.gains):
+            read_only(array)
+
+    @property
+    def joined(self) -> Mask:
+        joined: Mask = self.actions == Action.JOIN
+        return joined
+
+    @property
+    def bought(self) -> Mask:
+        bought: Mask = self.actions == Action.BUY
+        return bought

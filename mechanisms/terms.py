@@ -1,0 +1,56 @@
+"""What a mechanism posts: the work it asks for, and what it pays and charges."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mechanisms.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Coalitions:
+    """A batch of coalitions, one for each device being quoted."""
+
+    size: Floats
+    """The number of joiners."""
+    utility: Floats
+    """U of their model; 0 with no joiner, or in a market without a utility."""
+    counts: Floats
+    """(batch, types): the joiners counted by `Terms.types`."""
+
+
+@dataclass(frozen=True)
+class Quote:
+    """For each device quoted: one number for all, or an array with one each."""
+
+    reward: Floats | float
+    """What it is paid if it is among the joiners. A negative reward is a fee."""
+    price: Floats | float | None = None
+    """What it pays if it buys. None leaves that to `market.price`."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A round's offer. Use `Terms.fixed` unless payments depend on who ends up joining."""
+
+    work: Floats
+    """The units of work asked of each device; 0: not invited."""
+    quote: Callable[[Ints, Coalitions], Quote]
+    """`quote(who, joined)`: the payments of device `who[k]` if coalition k trains the model."""
+    types: Ints | None = None
+    """A label from 0 for each invited device, if quotes need the joiners counted by label."""
+    sets_price: bool = True
+    """False promises that quotes carry no price, which spares asking devices not invited."""
+
+    @classmethod
+    def fixed(cls, work: ArrayLike, rewards: ArrayLike, price: ArrayLike | None = None) -> Self:
+        """A plain offer. `rewards` and `price` are one number, or one for each device."""
+        work = np.asarray(work, dtype=np.float64)
+        paid = np.broadcast_to(np.asarray(rewards, dtype=np.float64), work.shape)
+        if price is None:
+            return cls(work, lambda who, _: Quote(paid[who]), sets_price=False)
+        charged = np.broadcast_to(np.asarray(price, dtype=np.float64), work.shape)
+        return cls(work, lambda who, _: Quote(paid[who], charged[who]))

@@ -1,0 +1,54 @@
+"""The `flabm` command. Each subcommand imports its work late, so that help comes at once."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from scenarios.commands import catalogue, run
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.run)
+app.command("list")(catalogue.list_bundled)
+app.command()(catalogue.init)
+app.command()(catalogue.check)
+app.add_typer(catalogue.data, name="data")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fl-abm {version('fl-abm')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Simulate incentives in federated learning. Start with: flabm run quickstart"""
+
+
+def main() -> None:
+    """Run a command. Bad input ends with one message and status 2, and a full disk with 1."""
+    try:
+        app(prog_name="flabm")
+    except Exception as error:
+        from abm.faults import RunError
+        from learning.records import LearningError
+        from mechanisms.settings import SettingError
+        from scenarios.document import InputError
+
+        bad_input = isinstance(error, InputError | SettingError | LearningError | RunError)
+        if not bad_input and not isinstance(error, OSError | MemoryError):
+            raise
+        print(f"flabm: {str(error) or 'out of memory'}", file=sys.stderr)
+        sys.exit(2 if bad_input else 1)

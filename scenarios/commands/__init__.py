@@ -1,0 +1,1 @@
+"""The subcommands of `flabm`. They read arguments and print; the work is done elsewhere."""

@@ -1,0 +1,44 @@
+"""`flabm run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scenarios.commands.options import Assignments, ScenarioName
+
+if TYPE_CHECKING:
+    from abm.ledger import Entry
+
+
+def run(
+    scenario: ScenarioName,
+    assignments: Assignments = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the results here.")] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")
+    ] = False,
+) -> None:
+    """Run one scenario, and sum up what happened."""
+    from scenarios.loading import load, parse_overrides
+
+    settings = load(scenario, parse_overrides(assignments or []))
+    if out is None:
+        settings = settings.model_copy(update={"record_devices": False})
+
+    from scenarios import running
+    from scenarios.commands.progress import progress_bar
+    from scenarios.recap import recap
+
+    with progress_bar("Rounds", settings.rounds) as show:
+
+        def watch(entries: "list[Entry]") -> None:
+            first = entries[0].summary
+            accuracy = (
+                "" if first.test_accuracy is None else f", {first.test_accuracy:.1%} accuracy"
+            )
+            show(first.round, f"{first.joined:,} joined{accuracy}")
+
+        result = running.run(settings, out, resume=resume, watch=watch)
+    print(recap(result))
+    print(f"\nThe tables are in {out}" if out else "\nAdd --out DIR to keep the tables.")

@@ -1,0 +1,146 @@
+"""One run of a scenario."""
+
+import platform
+from collections.abc import Callable
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+from urllib.parse import quote
+
+from abm import checkpoint
+from abm.faults import RunError
+from abm.fingerprint import fingerprint
+from abm.ledger import Entry
+from abm.macro import MacroStation
+from abm.model import FederatedModel
+from abm.settings.scenario import Scenario
+from mechanisms.settings import SettingError
+from scenarios.document import InputError
+from scenarios.loading import FORMAT_VERSION, load
+from scenarios.result import Result, read
+from scenarios.storage import RunFolder, locked
+from scenarios.tables import Recorder, population_table
+
+Watcher = Callable[[list[Entry]], None]
+
+_ROWS_PER_PART = 250_000
+_SECONDS_PER_CHECKPOINT = 2.0
+
+
+def run(
+    scenario: Scenario | str | Path,
+    out: str | Path | None = None,
+    *,
+    resume: bool = False,
+    watch: Watcher | None = None,
+) -> Result:
+    """Play a scenario to its end.
+
+    With `out`, the tables stream to that folder, and `resume` goes on from its last checkpoint.
+    `watch` is called after each round, with an entry for each task.
+    """
+    if not isinstance(scenario, Scenario):
+        scenario = load(scenario)
+    if out is not None:
+        with locked(Path(out)):
+            _run_into(RunFolder(Path(out)), scenario, resume, watch)
+        return read(out)
+    if resume:
+        raise InputError("resuming needs the run's folder: give --out as before")
+    model = FederatedModel(scenario)
+    recorder = recorder_for(model)
+    while model.running:
+        _play(model, recorder, watch)
+    tables = recorder.take()
+    return Result(
+        record_of(scenario) | {"totals": totals_of(model)},
+        lambda name: (
+            population_table(recorder.population) if name == "population" else tables.get(name)
+        ),
+    )
+
+
+def recorder_for(model: FederatedModel) -> Recorder:
+    tasks = [station.task.name for station in model.macro_stations]
+    return Recorder(model.population, tasks, devices=model.settings.record_devices)
+
+
+def record_of(scenario: Scenario) -> dict[str, Any]:
+    """What `run.json` says before the run."""
+    settings = scenario.model_dump(mode="json")
+    return {
+        "format_version": FORMAT_VERSION,
+        "scenario": settings,
+        "fingerprint": fingerprint(settings, scenario.files()),
+        "versions": dict(_versions()),
+    }
+
+
+def totals_of(model: FederatedModel) -> list[dict[str, Any]]:
+    """For each task, what it has paid in all, and when it reached the goal."""
+    return [
+        {
+            "task": station.task.name,
+            "pilot_paid": station.account.pilot_paid,
+            "total_paid": station.account.total_paid,
+            "goal_reached": model.settings.goal and station.account.rounds_to_goal is not None,
+            "rounds_to_goal": station.account.rounds_to_goal,
+            "paid_to_goal": station.account.paid_to_goal,
+        }
+        for station in model.macro_stations
+    ]
+
+
+def _run_into(folder: RunFolder, scenario: Scenario, resume: bool, watch: Watcher | None) -> None:
+    record = record_of(scenario)
+    folder.begin(record, resume=resume)
+    saved = folder.last_checkpoint()
+    if resume and folder.finished:
+        folder.discard()
+        return
+    try:
+        model = FederatedModel(scenario)
+        if saved:
+            checkpoint.restore(model, saved)
+        _stream(model, folder, watch)
+    except (RunError, SettingError):
+        folder.discard()  # Resuming would only meet the same fault.
+        raise
+    for station in model.macro_stations:
+        if training := station.training:
+            training.federation.save(training.model, folder.ready / _model_file(station))
+    folder.finish(record | {"totals": totals_of(model)}, population_table(model.population))
+
+
+def _stream(model: FederatedModel, folder: RunFolder, watch: Watcher | None) -> None:
+    recorder, due = recorder_for(model), perf_counter() + _SECONDS_PER_CHECKPOINT
+    while model.running:
+        _play(model, recorder, watch)
+        saving = model.running and perf_counter() > due
+        if saving or not model.running or recorder.rows > _ROWS_PER_PART:
+            folder.add(model.round, recorder.take())
+        if saving:
+            began = perf_counter()
+            folder.checkpoint(model.round, partial(checkpoint.save, model))
+            # However large the state, checkpoints take at most a twentieth of the time.
+            due = perf_counter() + max(_SECONDS_PER_CHECKPOINT, 20 * (perf_counter() - began))
+
+
+def _play(model: FederatedModel, recorder: Recorder, watch: Watcher | None) -> None:
+    for entry in model.play_round():
+        recorder.add(entry)
+    if watch is not None:
+        watch(model.last)
+
+
+def _model_file(station: MacroStation) -> str:
+    suffix = f"-{quote(station.task.name, safe='')}" if station.scenario.tasks else ""
+    return f"model{suffix}.safetensors"
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("fl-abm", "mesa", "numpy", "scipy", "pandas", "torch")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}

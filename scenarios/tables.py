@@ -1,0 +1,141 @@
+"""A run's rounds as Arrow tables."""
+
+from collections.abc import Sequence
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from abm.ledger import Entry, Summary
+from abm.population import Population
+from abm.settings.network import MAX_ROUNDS
+from abm.work import Loss
+from mechanisms import Action
+
+Columns = dict[str, NDArray[Any]]
+
+_ARROW = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_ROUND_TYPES = {
+    name: _ARROW[(get_args(hint) or [hint])[0]] for name, hint in get_type_hints(Summary).items()
+}
+_OFFLINE = len(Action)
+_ACTIONS = [*(action.name[0] for action in Action), None]
+_LOSSES = [None if loss is Loss.NONE else loss.name.lower() for loss in Loss]
+
+
+class Recorder:
+    """Holds rounds until they are taken as tables."""
+
+    def __init__(self, population: Population, tasks: Sequence[str], *, devices: bool) -> None:
+        self.population, self.tasks, self.records_devices = population, list(tasks), devices
+        self._rounds: list[dict[str, Any]] = []
+        self._groups: list[Columns] = []
+        self._devices: list[Columns] = []
+
+    @property
+    def rows(self) -> int:
+        """About how much is held, in rows of the table of devices."""
+        return len(self._devices) * len(self.population) + 100 * len(self._rounds)
+
+    def add(self, entry: Entry) -> None:
+        self._rounds.append(entry.row)
+        self._groups.append(self._keyed(entry, _group_columns(entry, self.population)))
+        if self.records_devices:
+            self._devices.append(self._keyed(entry, _device_columns(entry, self.population)))
+
+    def take(self) -> dict[str, pa.Table]:
+        """The rounds added since the last call, by the table's name."""
+        held = {"groups": self._groups, "devices": self._devices}
+        labels = _labels(self.population) | {
+            "task": self.tasks,
+            "action": _ACTIONS,
+            "lost": _LOSSES,
+        }
+        tables = {name: _table(parts, labels) for name, parts in held.items() if parts}
+        if self._rounds:
+            tables["rounds"] = rounds_table(self._rounds)
+        self._rounds, self._groups, self._devices = [], [], []
+        return tables
+
+    def _keyed(self, entry: Entry, columns: Columns) -> Columns:
+        rows = len(columns["group"])
+        task = np.full(rows, self.tasks.index(entry.task), dtype=np.int8)
+        return {"task": task, "round": np.full(rows, entry.summary.round), **columns}
+
+
+def rounds_table(rows: Sequence[dict[str, Any]]) -> pa.Table:
+    """Rows of `Entry.row`. A column keeps its type when it is all null."""
+    names = dict.fromkeys([*_ROUND_TYPES, *(name for row in rows for name in row)])
+    schema = pa.schema([(name, _ROUND_TYPES.get(name, pa.float64())) for name in names])
+    return pa.Table.from_pylist(rows, schema)
+
+
+def population_table(population: Population) -> pa.Table:
+    """What was drawn for each device."""
+    traits = ("group", "edge", "samples", "cost", "valuation", "markup", "compute", "bandwidth")
+    columns = {"device": np.arange(len(population))} | {
+        name: getattr(population, name)
+        for name in (*traits, "free_rider", "label_noise", "arrives")
+    }
+    leaves = pa.array(population.leaves, mask=population.leaves > MAX_ROUNDS)
+    return _table([columns], _labels(population)).append_column("leaves", leaves)
+
+
+def _device_columns(entry: Entry, population: Population) -> Columns:
+    seen, outcome = entry.game.seen, entry.outcome
+    return {
+        "device": np.arange(len(population)),
+        "group": population.group,
+        "edge": population.edge,
+        "action": np.where(seen.online, outcome.actions, np.int8(_OFFLINE)),
+        "online": seen.online,
+        "compute": entry.conditions.compute,
+        "bandwidth": entry.conditions.bandwidth,
+        "ask": seen.asks,
+        "work": outcome.work,
+        "reward": outcome.rewards,
+        "price_paid": outcome.prices,
+        "steps": outcome.steps,
+        "lost": entry.delivery.lost,
+        "payoff": entry.payoffs,
+    }
+
+
+def _group_columns(entry: Entry, population: Population) -> Columns:
+    outcome, online, groups = entry.outcome, entry.game.seen.online, len(population.group_names)
+    states = np.where(online, outcome.actions, _OFFLINE) * np.int64(groups) + population.group
+    counts = np.bincount(states, minlength=(_OFFLINE + 1) * groups).reshape(-1, groups)
+    active = np.flatnonzero(outcome.actions)
+
+    def total(values: NDArray[Any]) -> NDArray[Any]:
+        return np.bincount(population.group[active], values[active], groups).astype(values.dtype)
+
+    return {
+        "group": np.arange(groups),
+        "joined": counts[Action.JOIN],
+        "bought": counts[Action.BUY],
+        "abstained": counts[Action.ABSTAIN],
+        "offline": counts[_OFFLINE],
+        "work": total(outcome.work),
+        "rewards_paid": total(outcome.rewards),
+        "revenue": total(outcome.prices),
+        "steps_delivered": total(outcome.steps),
+        "payoff": total(entry.payoffs),
+    }
+
+
+def _labels(population: Population) -> dict[str, Any]:
+    """For each column that is held as codes, the text that they stand for."""
+    named = {"group": population.group_names, "device": population.ids, "edge": population.edge_ids}
+    return {name: labels for name, labels in named.items() if labels is not None}
+
+
+def _table(parts: Sequence[Columns], labels: dict[str, Any]) -> pa.Table:
+    columns = {}
+    for name, first in parts[0].items():
+        values = np.concatenate([part[name] for part in parts]) if len(parts) > 1 else first
+        columns[name] = (
+            pa.array(labels[name], pa.string()).take(values) if name in labels else values
+        )
+    return pa.table(columns)
