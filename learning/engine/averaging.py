@@ -103,9 +103,14 @@ class Round:
             queue = queue[np.argsort(-steps[queue], kind="stable")]
             ahead, width = steps[queue], int(widths[queue].max(initial=1))
             while len(queue):
-                # Equal stacks, rather than full ones and a remnant, keep the threads level.
-                parts = -(-len(queue) // self.trainer.together(ahead, width))
-                count = -(-len(queue) // parts)
+                # An even number of equal stacks keeps threads level. The split must not depend
+                # on how many there are, or rounding would.
+                most = self.trainer.together(ahead, width)
+                parts = -(-len(queue) // most)
+                if 8 * len(queue) > most:
+                    parts += (len(stacks) + parts) % 2
+                share = ahead.sum() / parts
+                count = min(most, 1 + int(ahead[:most].cumsum().searchsorted(share)))
                 stacks.append(queue[:count])
                 queue, ahead = queue[count:], ahead[count:]
         return stacks

@@ -17,7 +17,7 @@ from learning.models import Layout
 from learning.records import Integers
 from learning.shapes import Plan
 
-ROOM = 2**20
+ROOM = 3 * 2**20
 """Numbers that one stack may hold, so that it stays in the processor's cache."""
 GPU_ROOM = 2**26
 
@@ -51,17 +51,17 @@ class StackedTrainer:
             return max(1, self._room // size)
         inputs, outputs = self._plan.widths[:2]
         size += longest * width * (inputs + 2 * outputs) - inputs * outputs
-        queue = steps[: max(1, self._room // size)]
-        # Here a client costs as much as the longest in its stack.
-        return int(
-            np.count_nonzero(queue.cumsum() >= 0.75 * longest * np.arange(1, len(queue) + 1))
-        )
+        most = max(1, self._room // size)
+        # Here a client costs as much as the longest in its stack, so stop where that is wasteful.
+        used = steps[:most].cumsum() / np.arange(1, len(steps[:most]) + 1) / longest
+        return most if used[-1] >= 0.7 else int(np.count_nonzero(used >= 0.7))
 
     def _skips_first_layer(self, steps: int, width: int) -> bool:
-        """Compare, in multiplications, the overlaps of `Unbuilt` with the upkeep of `Copies`."""
+        """Whether `Unbuilt` is cheaper than `Copies`, in multiplications. Fitted to timings."""
         inputs, outputs = self._plan.widths[:2]
         overlaps = steps * (steps - 1) / 2 * width**2 * (inputs + outputs)
-        return not self._plan.convolutions and overlaps < inputs * outputs * (20 + 10 * steps)
+        upkeep = inputs * outputs * (12 + 4 * steps)
+        return not self._plan.convolutions and overlaps + 50_000 * steps < upkeep
 
     @torch.inference_mode()
     def train(self, start: Tensor, inputs: Tensor, batches: Batches, rule: Rule) -> _Moves:
@@ -99,7 +99,7 @@ class StackedTrainer:
     @torch.inference_mode()
     def predict(self, models: Tensor, inputs: Tensor) -> Tensor:
         layers = self._layers([Copies(part) for part in self._layout.split(models)], training=False)
-        block = max(32, self._room // (len(models) * self._signals) // 32 * 32)
+        block = max(64, self._room // (len(models) * self._signals) // 64 * 64)
         blocks = inputs.flatten(1).split(block)
         return torch.cat([_forward(layers, part.T[None]) for part in blocks], 2)
 
