@@ -10,6 +10,7 @@ from learning.shapes import plan
 
 def check(settings: Learning, clients: Clients, *, validation: bool) -> None:
     """Raise `LearningError` if files are missing or the shards cannot be dealt, on any seed."""
+    shape: tuple[int, ...]
     if isinstance(settings.dataset, StudentTeacher):
         check_teachers(settings, settings.dataset, clients, validation=validation)
         shape, outputs = (settings.dataset.features - 1,), 1

@@ -175,7 +175,7 @@ class Federation:
                 vector.zero_()
         self._initial = Weights(vector)
         if shapes is None:
-            return ModuleTrainer(module, self._layout, self._device)
+            return ModuleTrainer(module, self._layout, self._tensor(sample))
         return StackedTrainer(shapes, self._layout, self._device)
 
     @staticmethod

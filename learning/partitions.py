@@ -15,6 +15,8 @@ from learning.settings import Classes, Column, Dirichlet, Iid, Learning
 
 MAX_SAMPLES = 2**28
 """In all shards together: 1 GiB of row numbers."""
+MAX_COUNTS = 2**26
+"""Clients times classes, for the partitions that go by class."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ def _deal_from(
             f"the devices want {samples.sum():,} samples. Ask for fewer, or set `reuse: true` to "
             f"let shards overlap: the training set has {len(pool):,}",
         )
+    if not isinstance(partition, Iid) and len(samples) * (data.classes or 1) > MAX_COUNTS:
+        raise LearningError("partition", f"devices times classes must not pass {MAX_COUNTS:,}")
     if seed is None and not isinstance(partition, Classes):
         return pool[:0]
     if isinstance(partition, Iid):

@@ -37,10 +37,10 @@ class Plan:
 
 def plan(model: Logistic | Mlp | Cnn | Lenet, shape: tuple[int, ...], outputs: int) -> Plan:
     """Fit a built-in network to samples of the given shape."""
+    channels: tuple[int, ...] = model.channels if isinstance(model, Cnn) else ()
+    hidden = model.hidden if isinstance(model, Cnn | Mlp) else ()
     if isinstance(model, Lenet):
         channels, hidden = (6, 16), (120, 84)
-    else:
-        channels, hidden = getattr(model, "channels", ()), getattr(model, "hidden", ())
     if channels and (len(shape) != 3 or min(shape[1:]) < 4):
         raise LearningError(
             "model",

@@ -97,7 +97,7 @@ class Round:
     def _stacks(self, steps: Integers, widths: Integers) -> list[Integers]:
         """Group the clients that have work: like batch sizes together, and most steps first."""
         sizes = np.ceil(np.log2(np.maximum(widths, 4)))
-        stacks = []
+        stacks: list[Integers] = []
         for size in np.unique(sizes)[::-1]:
             queue = np.flatnonzero((sizes == size) & (steps > 0))
             queue = queue[np.argsort(-steps[queue], kind="stable")]

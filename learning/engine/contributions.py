@@ -27,7 +27,7 @@ class Contributions:
             message = f"keeping {count:,} updates of {len(start):,} weights would take over 4 GiB"
             raise LearningError("model", message)
         self._kept = start.new_zeros(count, len(start)) if keep else None
-        self._accuracies = np.zeros(count)
+        self._accuracies: Floats = np.zeros(count)
         self.seconds = 0.0
         """Spent on watching, which is no part of training."""
 

@@ -113,5 +113,5 @@ class ConvPool:
         images = moves.new_zeros(count, height + 2 * margin, channels, width + 2 * margin, samples)
         for shift in range(3):
             window = images[:, : 2 * rows + 4, :, 2 * shift : 2 * (shift + columns)]
-            window.unflatten(3, (columns, 2)).add_(strips[:, :, :, shift])
+            torch.unflatten(window, 3, (columns, 2)).add_(strips[:, :, :, shift])
         return images.narrow(1, margin, height).narrow(3, margin, width).transpose(1, 2)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,9 +61,14 @@ class _Moves:
 class ModuleTrainer:
     """See `Trainer`."""
 
-    def __init__(self, module: nn.Module, layout: Layout, device: torch.device) -> None:
-        self._module, self._layout, self._device = module.to(device), layout, device
+    def __init__(self, module: nn.Module, layout: Layout, sample: Tensor) -> None:
+        self._module, self._layout, self._device = module.to(sample.device), layout, sample.device
         self._idle: list[nn.Module] = []
+        # Threads take turns at torch's one generator. Most modules can be tested without it.
+        with seeded(0, self._device), torch.no_grad():
+            state = torch.get_rng_state()
+            module.eval()(sample.clone())
+            self._draws_in_tests = sample.is_cuda or not torch.equal(state, torch.get_rng_state())
 
     def together(self, steps: Integers, width: int) -> int:
         return CLIENTS_PER_CALL
@@ -101,11 +106,12 @@ class ModuleTrainer:
     @torch.no_grad()
     def predict(self, models: Tensor, inputs: Tensor) -> Tensor:
         outputs = []
-        with self._borrowed() as module, _blamed("testing the module"), seeded(0, self._device):
+        with self._borrowed() as module, _blamed("testing the module"):
             module.eval()
             for model in models:
                 self._reset(module, model)
-                parts = [module(part.clone()) for part in inputs.split(SAMPLES_PER_PASS)]
+                with seeded(0, self._device) if self._draws_in_tests else nullcontext():
+                    parts = [module(part.clone()) for part in torch.split(inputs, SAMPLES_PER_PASS)]
                 outputs.append(torch.cat(parts).T)
         return torch.stack(outputs)
 

@@ -41,14 +41,14 @@ class Exam:
         def accuracy(some: Tensor) -> Floats:
             return self._accuracy(self.trainer.predict(start + some, self.inputs))
 
-        return np.concatenate(list(crew.map(accuracy, moves.split(MODELS_PER_CALL))))
+        return np.concatenate(list(crew.map(accuracy, torch.split(moves, MODELS_PER_CALL))))
 
     def _outputs(self, model: Tensor, crew: Crew) -> Tensor:
         def predict(inputs: Tensor) -> Tensor:
             return self.trainer.predict(model[None], inputs)
 
-        return torch.cat(list(crew.map(predict, self.inputs.split(SAMPLES_PER_CALL))), 2)
+        return torch.cat(list(crew.map(predict, torch.split(self.inputs, SAMPLES_PER_CALL))), 2)
 
     def _accuracy(self, outputs: Tensor) -> Floats:
         right = outputs.max(1).indices == self.targets
-        return right.sum(1).cpu().numpy() / len(self.targets)
+        return np.asarray(right.sum(1).tolist()) / len(self.targets)

@@ -100,7 +100,7 @@ class StackedTrainer:
     def predict(self, models: Tensor, inputs: Tensor) -> Tensor:
         layers = self._layers([Copies(part) for part in self._layout.split(models)], training=False)
         block = max(64, self._room // (len(models) * self._signals) // 64 * 64)
-        blocks = inputs.flatten(1).split(block)
+        blocks = torch.split(inputs.flatten(1), block)
         return torch.cat([_forward(layers, part.T[None]) for part in blocks], 2)
 
     def _layers(

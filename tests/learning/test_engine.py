@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from learning import datasets
+from learning.engine.stacked import StackedTrainer
 from learning.federation import Federation
 from learning.models import plain_module
 from learning.records import Jobs
@@ -15,7 +16,6 @@ from tests.learning.reference import roster
 
 CLIENTS = roster([40, 3, 17, 90, 1, 33, 20, 9], edge=[0, 0, 1, 1, 1, 3, 3, 4])
 UNEVEN = Jobs(np.array([0, 1, 2, 3, 4, 5, 6]), np.array([9, 4, 0, 2, 3, 7, 1]))
-SHORT = Jobs(np.array([0, 2, 3, 5, 6]), np.array([3, 2, 3, 2, 3]))
 MODELS = ["logistic", {"kind": "mlp", "hidden": [48, 7]}, "cnn", "lenet"]
 
 
@@ -40,14 +40,12 @@ def assert_matches(folder, jobs, clients=CLIENTS, **given):
     assert score.accuracy == pytest.approx((outputs.argmax(1) == targets).double().mean().item())
 
 
-@pytest.mark.parametrize("model", MODELS, ids=str)
+@pytest.mark.parametrize(
+    ("model", "unbuilt"), [(m, False) for m in MODELS] + [(m, True) for m in MODELS[:2]], ids=str
+)
 @pytest.mark.parametrize("algorithm", ["fedavg", {"kind": "fedprox", "mu": 0.7}], ids=str)
-@pytest.mark.parametrize("skip", [False, True], ids=["copies", "unbuilt"])
-def test_uneven_steps_and_shards(tmp_path, monkeypatch, model, algorithm, skip):
-    monkeypatch.setattr(
-        "learning.engine.stacked.StackedTrainer._skips_first_layer",
-        lambda *_: skip and model not in ("cnn", "lenet"),
-    )
+def test_uneven_steps_and_shards(tmp_path, monkeypatch, model, unbuilt, algorithm):
+    monkeypatch.setattr(StackedTrainer, "_skips_first_layer", lambda *_: unbuilt)
     assert_matches(tmp_path, UNEVEN, model=model, algorithm=algorithm)
 
 
@@ -56,3 +54,25 @@ def test_uneven_steps_and_shards(tmp_path, monkeypatch, model, algorithm, skip):
 def test_averaging_through_stations(tmp_path, weighting, edge_rounds):
     given = {"weighting": weighting, "edge_rounds": edge_rounds, "decay": "inverse"}
     assert_matches(tmp_path, UNEVEN, model="mlp", algorithm="fedprox", **given)
+
+
+@pytest.mark.parametrize("shape", [(1, 28, 28), (3, 32, 32), (2, 15, 33), (3, 5, 4)], ids=str)
+@pytest.mark.parametrize(
+    "model", ["lenet", {"kind": "cnn", "channels": [3, 1], "hidden": []}], ids=str
+)
+def test_images_of_any_size(tmp_path, shape, model):
+    rng = np.random.default_rng(0)
+    images = rng.random((300, *shape), np.float32)
+    images[:, :, : shape[1] // 2] = 0  # A flat background makes ties in the pooling.
+    np.savez(tmp_path / "images.npz", x=images, label=rng.integers(3, size=300))
+    jobs = Jobs(np.array([0, 1, 2, 5]), np.array([3, 2, 1, 2]))
+    dataset = {"kind": "file", "path": tmp_path / "images.npz"}
+    assert_matches(tmp_path, jobs, model=model, dataset=dataset)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_a_cohort_of_many_stacks(tmp_path, monkeypatch, model):
+    monkeypatch.setattr("learning.engine.stacked.ROOM", 30_000)
+    rng = np.random.default_rng(1)
+    clients = roster(rng.integers(1, 40, 30), label_noise=rng.random(30) / 2)
+    assert_matches(tmp_path, Jobs(np.arange(30), rng.integers(4, size=30)), clients, model=model)
