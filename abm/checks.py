@@ -33,6 +33,8 @@ def checked(typed: Any, overrides: Mapping[str, Any] | None = None) -> Scenario:
         Replay(scenario, largest)
     for task in scenario.all_tasks:
         try:
+            if task.market.error:
+                task.market.error.check(Testbed(scenario, task, largest))
             _check_needs(Testbed(scenario, task, varied))
             _check_training(Testbed(scenario, task, largest))
             if task.market.error and not task.market.error.needs_training:
@@ -94,10 +96,6 @@ def _check_training(testbed: Testbed) -> None:
             raise SettingError("market.returns", "accuracy-gain needs a `learning` section")
         if task.mechanism.scores_subsets:
             raise SettingError("learning", f"mechanism {task.mechanism.kind} needs this section")
-        if task.market.error and task.market.error.needs_training:
-            raise SettingError(
-                "market.error", f"{task.market.error.kind} needs a `learning` section"
-            )
         return
     from learning.check import check
 

@@ -2,7 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar, Literal, Protocol
 
 import numpy as np
@@ -12,12 +14,46 @@ from mechanisms.arrays import Floats, Ints, Mask
 from mechanisms.device_types import labels_of
 from mechanisms.settings import Part
 
+GOOD_FIT = 0.8
+"""The least held-out R^2 at which equation 3 is taken to describe trained coalitions."""
+
 
 class Testbed(Protocol):
     """The devices that an error model is about."""
 
     @property
     def samples(self) -> Ints: ...
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Equation 3's coefficients, and how well they predict coalitions that they did not see."""
+
+    data_variance: float
+    client_variance: float
+    floor: float
+    fitted: int
+    held_out: int
+    r_squared: float | None
+    """On the held-out coalitions; None with fewer than two different losses among them."""
+    rms_error: float | None
+
+    @property
+    def poor(self) -> bool:
+        return self.r_squared is None or self.r_squared < GOOD_FIT
+
+    def __str__(self) -> str:
+        form = (
+            f"floor {self.floor:.4g}, data_variance {self.data_variance:.4g} and client_variance"
+            f" {self.client_variance:.4g}, fitted to {self.fitted} trained coalitions"
+        )
+        if self.r_squared is None:
+            return f"{form}; the {self.held_out} held out cannot test the fit"
+        verdict = ": equation 3 does not fit" if self.poor else ""
+        return (
+            f"{form}; on {self.held_out} held out, R^2 is {self.r_squared:.3f} and the RMS error"
+            f" {self.rms_error:.3g}{verdict}"
+        )
 
 
 class ErrorCurve(ABC):
@@ -39,6 +75,11 @@ class ErrorCurve(ABC):
     def __call__(self, totals: Floats) -> Floats:
         """The error of each non-empty coalition; totals lie along the last axis."""
 
+    @property
+    def fit(self) -> Fit | None:
+        """How the curve was fitted, if it was."""
+        return None
+
     def totals(self, joined: Mask) -> Floats:
         """The totals of the coalition of these devices."""
         # Column by column, NumPy sums pairwise, so rounding stays far below the tie tolerance.
@@ -58,6 +99,13 @@ class ErrorModel(Part):
     @abstractmethod
     def curve(self, testbed: Testbed) -> ErrorCurve:
         """The curve for these devices. Any training waits until an error is asked for."""
+
+    def check(self, testbed: Testbed) -> None:
+        """Raise `SettingError` if these devices cannot have a curve. It trains nothing."""
+
+    def files(self) -> list[Path]:
+        """The user's files that the curve rests on."""
+        return []
 
 
 class Analytic(ErrorModel):
@@ -85,7 +133,11 @@ class Equation3(ErrorCurve):
 
     def __init__(self, form: Analytic, samples: Ints) -> None:
         self.form = form
-        self.tallies = np.column_stack([np.ones(len(samples)), 1 / samples])
+        self.tallies = self.tallies_of(samples)
+
+    @staticmethod
+    def tallies_of(samples: Ints) -> Floats:
+        return np.column_stack([np.ones(len(samples)), 1 / samples])
 
     @property
     def ample_samples(self) -> float:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from mechanisms.error import Fit
 from scenarios.result import Result
 
 
@@ -17,6 +18,8 @@ def recap(result: Result) -> str:
         prefix = f"Task {totals['task']}: " if scenario["tasks"] else ""
         title = f"{prefix}{_count(len(rounds), 'round')} under {task['mechanism']['kind']}"
         lines = [f"  {topic:<10}{text}" for topic, text in _lines(rounds, totals)]
+        if fit := result.record["error_fits"].get(totals["task"]):
+            lines.append(f"  {'Error':<10}{Fit(**fit)}")
         paragraphs.append("\n".join([f"{title}, seed {scenario['seed']}", *lines]))
     return "\n\n".join(paragraphs)
 

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -55,7 +56,7 @@ def run(
         _play(model, recorder, watch)
     tables = recorder.take()
     return Result(
-        record_of(scenario) | {"totals": totals_of(model)},
+        record_of(scenario) | _findings(model),
         lambda name: (
             population_table(recorder.population) if name == "population" else tables.get(name)
         ),
@@ -93,6 +94,13 @@ def totals_of(model: FederatedModel) -> list[dict[str, Any]]:
     ]
 
 
+def _findings(model: FederatedModel) -> dict[str, Any]:
+    """What `run.json` adds after the run. `error_fits` has each task with a calibrated error."""
+    curves = {station.task.name: station.testbed.curve for station in model.macro_stations}
+    fits = {task: asdict(curve.fit) for task, curve in curves.items() if curve and curve.fit}
+    return {"totals": totals_of(model), "error_fits": fits}
+
+
 def _run_into(folder: RunFolder, scenario: Scenario, resume: bool, watch: Watcher | None) -> None:
     record = record_of(scenario)
     folder.begin(record, resume=resume)
@@ -111,7 +119,7 @@ def _run_into(folder: RunFolder, scenario: Scenario, resume: bool, watch: Watche
     for station in model.macro_stations:
         if training := station.training:
             training.federation.save(training.model, folder.ready / _model_file(station))
-    folder.finish(record | {"totals": totals_of(model)}, population_table(model.population))
+    folder.finish(record | _findings(model), population_table(model.population))
 
 
 def _stream(model: FederatedModel, folder: RunFolder, watch: Watcher | None) -> None:

@@ -11,3 +11,11 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """No test reads or fills the user's real cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FLABM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

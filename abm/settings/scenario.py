@@ -111,6 +111,7 @@ class Scenario(Settings):
         for task in self.all_tasks:
             parts = (task.mechanism, task.market.utility, task.market.error)
             kinds += [part.kind for part in parts if part is not None]
+            files += task.market.error.files() if task.market.error else []
             if task.learning is not None:
                 kinds.append(task.learning.model.kind)
                 files += task.learning.dataset.files()

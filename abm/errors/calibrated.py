@@ -1,0 +1,101 @@
+"""Equation 3, fitted to coalitions that were really trained."""
+
+import logging
+from functools import cache, cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from abm.errors.trained import FromTraining
+from abm.errors.trials import Trials
+from abm.streams import stream
+from mechanisms.arrays import Floats, Ints
+from mechanisms.error import Analytic, Equation3, Fit, Testbed
+
+_COEFFICIENTS = ("data_variance", "client_variance", "floor")
+_DRAWS_PER_COALITION = 20
+
+
+class Calibrated(FromTraining):
+    """Equation 3 with a floor, fitted by non-negative least squares to trained coalitions."""
+
+    kind: Literal["calibrated"] = "calibrated"
+    coalitions: Annotated[int, Field(ge=9, le=10_000)] = 24
+    """How many coalitions to train. Nearly half are held out from the fit, to test it."""
+
+    def curve(self, testbed: Testbed) -> Equation3:
+        return FittedEquation3(self.trials(testbed), self.coalitions)
+
+
+class FittedEquation3(Equation3):
+    """Trains its coalitions when the first error is asked for."""
+
+    def __init__(self, trials: Trials, coalitions: int) -> None:
+        self.trials, self.coalitions = trials, coalitions
+        self.tallies = self.tallies_of(trials.testbed.samples)
+
+    @cached_property
+    def form(self) -> Analytic:  # type: ignore[override]
+        return _form({name: getattr(self.fit, name) for name in _COEFFICIENTS})
+
+    @cached_property
+    def fit(self) -> Fit:
+        testbed = self.trials.testbed
+        rng = stream(testbed.scenario.seed, "calibration", task=testbed.task.name)
+        coalitions = varied_coalitions(testbed.samples, self.coalitions, rng)
+        totals = np.array([self.tallies[members].sum(axis=0) for members in coalitions])
+        found = fitted(totals, self.trials.losses(coalitions))
+        if found.poor:
+            _warn_once(f"warning: the calibrated error cannot be trusted. It has {found}.")
+        return found
+
+
+def fitted(totals: Floats, losses: Floats) -> Fit:
+    """The fit to these coalitions' losses. From the fourth on, every second is held out."""
+    from scipy.optimize import nnls
+
+    # The form is linear in its coefficients, so each column is its error with that one at 1.
+    units = [_form({name: float(name == one) for name in _COEFFICIENTS}) for one in _COEFFICIENTS]
+    terms = np.column_stack([unit.error(*totals.T) for unit in units])
+    held = np.zeros(len(losses), dtype=bool)
+    held[3::2] = True
+    coefficients = nnls(terms[~held], losses[~held])[0]
+    misses, tested = terms[held] @ coefficients - losses[held], losses[held]
+    mean_square = float(np.mean(misses**2)) if held.any() else None
+    spread = float(tested.var()) if held.any() else 0.0
+    return Fit(
+        **dict(zip(_COEFFICIENTS, coefficients.tolist(), strict=True)),
+        fitted=int((~held).sum()),
+        held_out=int(held.sum()),
+        r_squared=1 - mean_square / spread if spread and mean_square is not None else None,
+        rms_error=None if mean_square is None else mean_square**0.5,
+    )
+
+
+def varied_coalitions(samples: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
+    """Up to `count` distinct coalitions: the three extremes, then a spread of sizes and mixes."""
+    devices = len(samples)
+    extremes = [np.arange(devices), samples.argmin(keepdims=True), samples.argmax(keepdims=True)]
+    found = {members.tobytes(): members for members in extremes}
+    logs = np.log(samples)
+    standing = (logs - logs.mean()) / (logs.std() or 1)
+    for draw in range(_DRAWS_PER_COALITION * count):
+        if len(found) == count:
+            break
+        # Steps of the golden ratio cover the scale of sizes evenly, as does every second one.
+        size = round(devices ** ((0.5 + draw * 0.6180339887) % 1))
+        leaning = rng.normal(scale=2) * standing + rng.standard_normal(devices)
+        members = np.sort(np.argsort(leaning)[:size])
+        found.setdefault(members.tobytes(), members)
+    return list(found.values())
+
+
+def _form(coefficients: dict[str, float]) -> Analytic:
+    # A fit may find no data variance at all, which a user may not type.
+    return Analytic().model_copy(update=coefficients)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)

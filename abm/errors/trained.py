@@ -1,0 +1,48 @@
+"""What the error models that train coalitions have in common."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from abm.errors.trials import Trials, files_of
+from abm.settings.network import Rounds
+from abm.testbed import Testbed
+from learning.records import LearningError
+from learning.settings import Learning
+from mechanisms import error
+from mechanisms.settings import SettingError
+
+
+class FromTraining(error.ErrorModel):
+    """An error that is the test loss of a coalition's trained model."""
+
+    needs_training = True
+    rounds: Rounds | None = None
+    """How long each coalition trains; by default the scenario's `rounds`."""
+    learning: Learning | None = None
+    """What each coalition trains; by default the task's `learning`. With this in its place, the
+    run itself trains nothing."""
+
+    def trials(self, testbed: error.Testbed) -> Trials:
+        assert isinstance(testbed, Testbed)
+        if (learning := self.learning or testbed.task.learning) is None:
+            raise SettingError("market.error", f"{self.kind} needs a `learning` section")
+        task = testbed.task.model_copy(update={"learning": learning})
+        return Trials(replace(testbed, task=task), self.rounds or testbed.scenario.rounds)
+
+    def check(self, testbed: error.Testbed) -> None:
+        devices = self.trials(testbed).testbed.population
+        if self.learning is None:
+            return
+        from learning.check import check
+
+        try:
+            check(self.learning, devices.clients(), validation=False)
+        except LearningError as fault:
+            key = f"market.error.learning.{fault.key}".rstrip(".")
+            raise SettingError(key, fault.message) from None
+        for file in self.files():
+            if not file.is_file():
+                raise SettingError("market.error.learning", f"there is no file {file}")
+
+    def files(self) -> list[Path]:
+        return [] if self.learning is None else files_of(self.learning)
