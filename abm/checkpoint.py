@@ -1,7 +1,7 @@
 """Saving a model between rounds, as plain arrays, and going on from there."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,9 +55,9 @@ def restore(model: "FederatedModel", folder: Path) -> None:
         own = _under(f"task{place}", arrays)
         station.state = _under("state", own)
         station.account = Account(**json.loads(own["account"].item()))
-        recent = zip(_under("devices", own).values(), _under("yields", own).values(), strict=True)
-        running = (own["observations"], own["yield_sums"], own["last_gains"])
-        station.history = History(tuple(Deliveries(*round) for round in recent), *running)
+        recent = zip(*(_under(f.name, own).values() for f in fields(Deliveries)), strict=True)
+        rounds = tuple(Deliveries(*round) for round in recent)
+        station.history = History(rounds, **_under("history", own))
         if training := station.training:
             training.model = training.federation.load(folder / f"{place}.safetensors")
             training.score = Score(**json.loads(own["score"].item()))
@@ -68,11 +68,12 @@ def _station_arrays(station: "MacroStation") -> dict[str, Any]:
     return {
         "account": json.dumps(asdict(station.account)),
         "score": json.dumps(asdict(station.training.score) if station.training else None),
-        "observations": history.observations,
-        "yield_sums": history.yield_sums,
-        "last_gains": history.last_gains,
-        **{f"devices/{age}": round.devices for age, round in enumerate(history.recent)},
-        **{f"yields/{age}": round.yields for age, round in enumerate(history.recent)},
+        **_nested("history", {k: v for k, v in vars(history).items() if k != "recent"}),
+        **{
+            f"{name}/{age}": array
+            for age, round in enumerate(history.recent)
+            for name, array in vars(round).items()
+        },
         **_nested("state", station.state),
     }
 

@@ -58,4 +58,5 @@ class Testbed:
             whole=market.work == "whole",
             trading=market.trading,
             seed=stream_seed(self.scenario.seed, "mechanism", round, self.task.name),
+            trending=market.returns == "accuracy-gain",
         )

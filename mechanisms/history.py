@@ -14,6 +14,8 @@ class Deliveries:
 
     devices: Ints
     yields: Floats
+    weights: Floats
+    """How much each yield tells: 1, or the square of work under one unit, which rounds coarsely."""
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,20 @@ class History:
     yield_sums: Floats
     last_gains: Floats
     """Each device's latest gain, or 0 where it has no observation."""
+    evidence: Floats
+    """The sum of each device's weights."""
+    weighted_sums: Floats
 
     @classmethod
     def empty(cls, devices: int) -> Self:
         zeros = read_only(np.zeros(devices))
-        return cls((), read_only(np.zeros(devices, dtype=np.int64)), zeros, zeros)
+        return cls((), read_only(np.zeros(devices, dtype=np.int64)), zeros, zeros, zeros, zeros)
 
     def after(self, joined: Mask, work: Floats, gains: Floats, window: int) -> Self:
         """The history with one more round."""
         who = np.flatnonzero(joined).astype(np.int32)
-        latest = Deliveries(read_only(who), read_only(gains[who] / work[who]))
+        weights = read_only(np.minimum(work[who], 1) ** 2)
+        latest = Deliveries(read_only(who), read_only(gains[who] / work[who]), weights)
         sums = self.yield_sums.copy()
         sums[who] += latest.yields
         return type(self)(
@@ -48,6 +54,8 @@ class History:
             read_only(self.observations + joined),
             read_only(sums),
             read_only(np.where(joined, gains, self.last_gains)),
+            read_only(self.evidence + np.bincount(who, weights, len(sums))),
+            read_only(self.weighted_sums + np.bincount(who, weights * latest.yields, len(sums))),
         )
 
     def yields(self) -> Floats:

@@ -40,6 +40,8 @@ class Observation:
     trading: bool
     seed: int
     """Names this round's random stream for this task."""
+    trending: bool = False
+    """Whether gains shrink for everyone as training goes on, as accuracy gains do."""
 
     def random(self) -> np.random.Generator:
         """A new generator at the start of this round's stream. Keep it to draw more than once."""
