@@ -1,0 +1,105 @@
+"""An allocation that later rounds remember, and the offer that it makes in each of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mechanisms import Chart, Observation, State, Terms
+from mechanisms.arrays import Floats, Mask
+from mechanisms.observation import BUDGET_SLACK
+from mechanisms.portfolio.allocation import Frontier
+from mechanisms.portfolio.chart import frontier_chart
+from mechanisms.portfolio.covariance import Covariance, variance
+from mechanisms.portfolio.estimation import CovarianceModel, Estimate, estimate
+from mechanisms.portfolio.holdings import Holdings
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What was expected of the devices, and the portfolio chosen for it."""
+
+    expected: Estimate
+    holdings: Holdings
+
+    @classmethod
+    def make(
+        cls, seen: Observation, target: float, model: CovarianceModel, *, lasting: bool
+    ) -> Self:
+        """Algorithm 1's line 3. A plan that is `lasting` includes devices offline today."""
+        expected = estimate(seen.history, seen.regions, model, trending=seen.trending)
+        among = (_limits(seen) > 0) & (seen.online | lasting)
+        wanted, give = np.zeros(len(among)), np.ones(len(among))
+        if among.any():
+            solved = _frontier(expected, seen, among).at(target)
+            # Those left out, such as a job that cost more than the cap, come after all others.
+            wanted[:] = (solved.wanted / solved.give).min() - (1 / solved.give).max()
+            wanted[among], give[among] = solved.wanted, solved.give
+        return cls(expected, Holdings(wanted, give))
+
+    def state(self) -> State:
+        expected = self.expected
+        own = {"means": expected.means, "doubts": expected.doubts}
+        return own | vars(expected.covariance) | vars(self.holdings)
+
+    @classmethod
+    def of(cls, state: State) -> Self:
+        covariance = Covariance(state["own"], state["factors"], state["loadings"])
+        expected = Estimate(state["means"], state["doubts"], covariance)
+        return cls(expected, Holdings(state["wanted"], state["give"]))
+
+    def offer(self, seen: Observation, exploration: float) -> Terms:
+        """Place the budget with the devices online, after a share of it for trials."""
+        limits = _limits(seen) * seen.online
+        trials = self._trials(seen, limits, exploration)
+        limits, rest = limits - trials, 1 - trials.sum()
+        if seen.whole:
+            order = self.holdings.order(limits, rest, seen.regions)
+            return seen.fund_in_order(np.append(np.flatnonzero(trials), order))
+        return seen.buy_work((trials + self.holdings.weights(limits, rest)) * seen.limits()[0])
+
+    def outlook(self, seen: Observation, work: Floats) -> dict[str, float | None]:
+        """The gain to expect from this work, its standard deviation, and how spread the pay is."""
+        pay = work * seen.asks
+        return {
+            "portfolio_gain": float(work @ self.expected.means),
+            "portfolio_risk": variance(work, self.expected.covariance) ** 0.5,
+            "portfolio_breadth": float(pay.sum() ** 2 / (pay @ pay)) if pay.any() else None,
+        }
+
+    def chart(self, seen: Observation, work: Floats) -> Chart:
+        """Today's frontier, and where this work lies."""
+        among = (_limits(seen) > 0) & seen.online
+        return frontier_chart(_frontier(self.expected, seen, among), (work * seen.asks)[among])
+
+    def _trials(self, seen: Observation, limits: Floats, share: float) -> Floats:
+        """A unit of work each from unfunded devices, chosen by Thompson sampling."""
+        trials = np.zeros(len(limits))
+        if share and limits.any():
+            luck = np.sqrt(self.expected.doubts) * seen.random().standard_normal(len(limits))
+            order = seen.ranked((self.expected.means + luck) / seen.asks)
+            order = order[((self.holdings.weights(limits, 1) == 0) & (limits > 0))[order]]
+            costs = np.minimum(seen.asks / seen.limits()[0], limits)[order]
+            fits = costs.cumsum() <= share
+            trials[order[fits]] = costs[fits]
+        return trials
+
+
+def _limits(seen: Observation) -> Floats:
+    """The most of the budget that each device can take, online or not."""
+    budget, cap = seen.limits()
+    if not budget:
+        return np.zeros(len(seen.asks))
+    if seen.whole:
+        return seen.asks * (seen.asks <= cap * (1 + BUDGET_SLACK)) / budget
+    return np.full(len(seen.asks), cap / budget)
+
+
+def _frontier(expected: Estimate, seen: Observation, among: Mask) -> Frontier:
+    per_money = 1 / seen.asks[among]
+    return Frontier(
+        expected.means[among] * per_money,
+        expected.covariance.among(among).scaled(per_money),
+        _limits(seen)[among],
+        seen.whole,
+    )
