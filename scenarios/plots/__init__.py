@@ -1,0 +1,47 @@
+"""The project's one set of figures, for the report, the dashboard and the reproductions.
+
+Each function draws a result's table on Matplotlib axes. Rows that differ only in their seed are
+shown as their mean, with its 95% interval.
+
+    whole, ax = plots.figure()
+    plots.metric_against(ax, sweep.runs, "market.budget", "test_accuracy", by="mechanism")
+    plots.save(whole, "accuracy")
+"""
+
+from scenarios.plots.canvas import encoded, figure, legend, measure, note, save
+from scenarios.plots.curves import (
+    cost_against,
+    learning_curves,
+    metric_against,
+    welfare_against_optimum,
+)
+from scenarios.plots.explanation import chart
+from scenarios.plots.heat import capacity_by_region, heat_map
+from scenarios.plots.market import money, turnout, who_joined
+from scenarios.plots.network import network
+from scenarios.plots.palette import looks
+from scenarios.plots.words import label_of, literal, name_of
+
+__all__ = [
+    "capacity_by_region",
+    "chart",
+    "cost_against",
+    "encoded",
+    "figure",
+    "heat_map",
+    "label_of",
+    "learning_curves",
+    "legend",
+    "literal",
+    "looks",
+    "measure",
+    "metric_against",
+    "money",
+    "name_of",
+    "network",
+    "note",
+    "save",
+    "turnout",
+    "welfare_against_optimum",
+    "who_joined",
+]

@@ -1,0 +1,164 @@
+"""A column against the round or a swept key: the mean over seeds, with its 95% interval."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from scenarios.plots.canvas import legend, measure
+from scenarios.plots.cells import cell_means, is_numeric, series_of, values_of
+from scenarios.plots.palette import INK, Look
+from scenarios.plots.words import label_of, literal, name_of
+
+_MOST_MARKERS = 12
+_MOST_TICKS = 7
+# A swept key that spans this ratio, in steps that widen, is spaced by its logarithm.
+_LOG_RATIO = 50
+
+
+def learning_curves(
+    ax: Axes, rounds: pd.DataFrame, y: str = "test_accuracy", by: str | None = None
+) -> None:
+    """A column of the table of rounds, round by round, with a line for each value of `by`."""
+    metric_against(ax, rounds, "round", y, by)
+
+
+def metric_against(ax: Axes, runs: pd.DataFrame, x: str, y: str, by: str | None = None) -> None:
+    """Lines with bands if `x` is a number, or else a row of dots and bars for each value of `x`."""
+    _draw(ax, runs, x, y, by)
+    legend(ax, title=_legend_title(runs, by))
+
+
+def welfare_against_optimum(
+    ax: Axes,
+    table: pd.DataFrame,
+    x: str = "round",
+    by: str | None = None,
+    y: str = "expected_welfare",
+) -> None:
+    """Welfare beside the exact optimum, which has one line unless it depends on `by`."""
+    _draw(ax, table, x, y, by, alone="Achieved")
+    if table["optimal_welfare"].notna().any():
+        parts = [
+            (label, look, cell_means(part, [x], "optimal_welfare"))
+            for label, look, part in series_of(table, by)
+        ]
+        first = parts[0][2]
+        if all(_same(first, means, x) for *_, means in parts):
+            parts = [("", Look(INK, ""), first)]
+        for place, (label, look, means) in enumerate(parts):
+            style: dict[str, Any] = {"color": look.colour, "linewidth": 1.1, "zorder": 4}
+            style["label"] = f"Optimum, {label}" if len(parts) > 1 else "Optimum"
+            if is_numeric(table[x]):
+                lone = "_" if len(means) == 1 else ""
+                ax.plot(means[x], means["mean"], linestyle=(0, (4, 3)), marker=lone, **style)
+            else:
+                rows = _rows(table, x, means, place, len(parts))
+                ax.plot(means["mean"], rows, linestyle="", marker="|", markersize=10, **style)
+    legend(ax, title=_legend_title(table, by))
+
+
+def cost_against(
+    ax: Axes,
+    runs: pd.DataFrame,
+    y: str = "test_accuracy",
+    by: str | None = None,
+    along: str | None = None,
+    cost: str = "total_paid",
+) -> None:
+    """What each cell paid and what it got, with both intervals. A line follows the key `along`."""
+    both = runs.dropna(subset=[cost, y])
+    for label, look, part in series_of(both, by):
+        paid, got = (cell_means(part, [along] if along else [], column) for column in (cost, y))
+        joined = "-" if along and is_numeric(runs[along]) else ""
+        ax.hlines(got["mean"], paid["low"], paid["high"], color=look.colour, linewidth=0.8)
+        ax.vlines(paid["mean"], got["low"], got["high"], color=look.colour, linewidth=0.8)
+        ax.plot(paid["mean"], got["mean"], linestyle=joined, **_style(label, look))
+    measure(ax.xaxis, cost)
+    measure(ax.yaxis, y)
+    ax.grid(linewidth=0.6)
+    legend(ax, title=_legend_title(runs, by))
+
+
+def _draw(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None, alone: str = "") -> None:
+    if is_numeric(table[x]):
+        _lines(ax, table, x, y, by, alone)
+    else:
+        _dots(ax, table, x, y, by, alone)
+
+
+def _lines(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None, alone: str) -> None:
+    series = series_of(table, by)
+    for place, (label, look, part) in enumerate(series):
+        means = cell_means(part, [x], y)
+        style = _style(label or alone, look)
+        if (every := len(means) // _MOST_MARKERS) > 1:
+            # Staggered, so that lines which coincide all show.
+            style["markevery"] = (place * every // len(series), every)
+        ax.plot(means[x].astype(float), means["mean"], **style)
+        if means["low"].notna().any():
+            ends = (means[x].astype(float), means["low"], means["high"])
+            if len(means) == 1:
+                ax.vlines(*ends, color=look.colour, linewidth=0.8)
+            ax.fill_between(*ends, color=look.colour, alpha=0.16, linewidth=0)
+    swept = np.array(values_of(table[x]), dtype=float)
+    if x != "round" and _spans_decades(swept):
+        ax.set_xscale("log")
+        ax.minorticks_off()
+    measure(ax.xaxis, x)
+    if x != "round" and 1 < len(swept) <= _MOST_TICKS:
+        places = np.log(swept) if ax.get_xscale() == "log" else swept
+        if np.diff(places).min() > np.ptp(places) / 10:
+            ax.set_xticks(swept)
+    measure(ax.yaxis, y)
+    ax.grid(axis="y", linewidth=0.6)
+
+
+def _dots(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None, alone: str) -> None:
+    series = series_of(table, by or x)
+    apart = by not in {None, x}
+    for place, (label, look, part) in enumerate(series):
+        means = cell_means(part, [x], y)
+        rows = _rows(table, x, means, place, len(series) if apart else 1)
+        ax.hlines(rows, means["low"], means["high"], color=look.colour, linewidth=1.4)
+        style = _style(label if apart else "", look) | {"markersize": 6.5}
+        ax.plot(means["mean"], rows, linestyle="", **style)
+    names = [literal(label_of(value), 32) for value in values_of(table[x])]
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.set_ylabel("" if x in {"mechanism", "case"} else literal(name_of(x)))
+    measure(ax.xaxis, y)
+    ax.grid(axis="x", linewidth=0.6)
+
+
+def _rows(table: pd.DataFrame, x: str, means: pd.DataFrame, place: int, count: int) -> Any:
+    """The heights of one of `count` series' dots."""
+    shift = 0.6 * (place + 0.5) / count - 0.3 if count > 1 else 0
+    return pd.Index(values_of(table[x])).get_indexer(pd.Index(means[x])) + shift
+
+
+def _style(label: str, look: Look) -> dict[str, Any]:
+    return {
+        "label": label or None,
+        "color": look.colour,
+        "marker": look.marker,
+        "markersize": 5.5 if look.marker in "PX*" else 4.2,
+        "markeredgewidth": 0,
+        "linewidth": 1.5,
+    }
+
+
+def _legend_title(table: pd.DataFrame, by: str | None) -> str | None:
+    return None if by is None or by in {"mechanism", "case"} else name_of(by)
+
+
+def _same(one: pd.DataFrame, other: pd.DataFrame, x: str) -> bool:
+    same_places = list(one[x]) == list(other[x])
+    return same_places and np.allclose(one["mean"], other["mean"], rtol=1e-9, atol=0)
+
+
+def _spans_decades(values: Any) -> bool:
+    if len(values) < 3 or values[0] <= 0 or values[-1] < _LOG_RATIO * values[0]:
+        return False
+    return bool(values[-1] - values[-2] > 3 * (values[1] - values[0]))

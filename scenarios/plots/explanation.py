@@ -1,0 +1,39 @@
+"""A mechanism's own chart."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from mechanisms import Chart
+from scenarios.plots.canvas import FONT, legend, measure
+from scenarios.plots.palette import looks
+from scenarios.plots.words import literal
+
+# As vectors, a larger cloud makes a file that is slow to write and to open.
+_MOST_VECTOR_POINTS = 1000
+
+
+def chart(ax: Axes, shown: Chart) -> None:
+    """Draw any `mechanisms.Chart`."""
+    whole_x = True
+    for series, look in zip(shown.series, looks(range(len(shown.series))).values(), strict=True):
+        x, y = (np.atleast_1d(np.asarray(values, dtype=float)) for values in (series.x, series.y))
+        whole_x &= bool((x % 1 == 0).all())
+        style: dict[str, Any] = {"linewidth": 1.5, "marker": "o" if len(x) == 1 else ""}
+        if series.style == "points":
+            style = {"linestyle": "", "marker": look.marker, "markeredgewidth": 0, "zorder": 1.9}
+            style |= {"markersize": 5} if len(x) <= 40 else {"markersize": 3, "alpha": 0.55}
+            style["rasterized"] = len(x) > _MOST_VECTOR_POINTS
+        elif series.style == "highlight":
+            first = series is next(s for s in shown.series if s.style == "highlight")
+            style = {"linestyle": "", "zorder": 4, "markeredgecolor": "white"}
+            style |= {"markeredgewidth": 0.5, "marker": "*", "markersize": 14}
+            if not first:
+                style |= {"marker": look.marker, "markersize": 6.5}
+        ax.plot(x, y, color=look.colour, label=literal(str(series.label)), **style)
+    ax.set_title(literal(str(shown.title), 80), fontsize=FONT + 1)
+    measure(ax.xaxis, "round" if whole_x else "", str(shown.x_label))
+    measure(ax.yaxis, "", str(shown.y_label))
+    ax.grid(linewidth=0.6)
+    legend(ax)

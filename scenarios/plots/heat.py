@@ -1,0 +1,112 @@
+"""Heat maps: a metric over two swept keys, and capacity over regions and rounds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.patches import Patch
+
+from scenarios.plots.canvas import FONT, legend, measure, note
+from scenarios.plots.cells import cell_means, values_of
+from scenarios.plots.palette import GREY, INK, PALE
+from scenarios.plots.words import SHARES, label_of, literal, name_of, number
+
+_MOST_NUMBERED = 8
+_MOST_TICKS = 8
+
+
+def heat_map(
+    ax: Axes,
+    runs: pd.DataFrame,
+    x: str,
+    y: str,
+    value: str,
+    limits: tuple[float, float] | None = None,
+) -> None:
+    """The mean of `value` for each pair of keys. Maps with equal `limits` share their colours."""
+    across, up = values_of(runs[x]), values_of(runs[y])
+    means = cell_means(runs, [x, y], value)
+    if means.empty:
+        return note(ax, f"No run has a value for {value}")
+    grid = np.full((len(up), len(across)), np.nan)
+    places = [pd.Index(v).get_indexer(pd.Index(means[k])) for k, v in ((y, up), (x, across))]
+    grid[tuple(places)] = means["mean"]
+    low, high = limits or (np.nanmin(grid), np.nanmax(grid))
+    # Where the sign changes, it is what matters: zero is white.
+    signed = min(-low, high) > 1e-6 * (high - low)
+    norm = Normalize(-max(-low, high), max(-low, high)) if signed else Normalize(low, high)
+    shades = colormaps["RdBu" if signed else "viridis"].with_extremes(bad=PALE)
+    mesh = ax.pcolormesh(range(len(across)), range(len(up)), grid, cmap=shades, norm=norm)
+    _colour_bar(ax, mesh, value)
+    if max(len(across), len(up) / 2) <= _MOST_NUMBERED:
+        for (row, column), mean in np.ndenumerate(grid):
+            text = f"{mean:.1%}" if value in SHARES else number(mean, 3)
+            light = np.dot(shades(norm(mean))[:3], (0.3, 0.59, 0.11)) > 0.5
+            style: dict[str, Any] = {"color": INK if light else "white", "size": FONT - 2}
+            if not np.isnan(mean):
+                ax.text(column, row, text, ha="center", va="center", **style)
+    for axis, key, values in ((ax.xaxis, x, across), (ax.yaxis, y, up)):
+        _name_cells(axis, values, _MOST_TICKS if axis is ax.xaxis else 2 * _MOST_TICKS)
+        axis.set_label_text(literal(name_of(key)))
+    if sum(len(label.get_text()) for label in ax.get_xticklabels()) > 40:
+        ax.tick_params(axis="x", labelrotation=30)
+        for label in ax.get_xticklabels():
+            label.set(ha="right", rotation_mode="anchor")
+    return None
+
+
+def capacity_by_region(ax: Axes, online: pd.DataFrame) -> None:
+    """Each region's compute in each round, against its nominal value.
+
+    `online` has the columns `round`, `edge`, `compute` and `nominal`, for the devices that were
+    online or for sums of them. A region and round without a row was offline.
+    """
+    if online.empty:
+        return note(ax, "No device was online")
+    regions = values_of(online["edge"])
+    first, last = 1, int(online["round"].max())
+    rows = pd.Index(regions).get_indexer(pd.Index(online["edge"]))
+    cells = rows * last + online["round"].to_numpy() - first
+    compute, nominal = (
+        np.bincount(cells, online[column], len(regions) * last).reshape(-1, last)
+        for column in ("compute", "nominal")
+    )
+    change = compute / np.where(nominal > 0, nominal, np.nan) - 1
+    reach = max(0.01, np.abs(np.nan_to_num(change)).max())
+    image = ax.imshow(
+        change,
+        cmap=colormaps["RdBu"].with_extremes(bad=GREY),
+        norm=Normalize(-reach, reach),
+        extent=(first - 0.5, last + 0.5, len(regions) - 0.5, -0.5),
+        aspect="auto",
+        interpolation="none",
+    )
+    _colour_bar(ax, image, "accuracy_gain", "Compute against nominal")
+    measure(ax.xaxis, "round")
+    _name_cells(ax.yaxis, regions, _MOST_TICKS)
+    ax.set_ylabel("Region")
+    if np.isnan(change).any():
+        legend(ax, [Patch(color=GREY, label="Nobody online")])
+    return None
+
+
+def _colour_bar(ax: Axes, colours: ScalarMappable, column: str, text: str | None = None) -> None:
+    whole = ax.get_figure(root=True)
+    assert whole is not None
+    bar = whole.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
+    bar.ax.spines["outline"].set_visible(False)
+    bar.ax.tick_params(labelsize=FONT - 1, length=2.5, width=0.7)
+    measure(bar.ax.yaxis, column, text)
+    bar.ax.yaxis.label.set_size(FONT)  # type: ignore[attr-defined]
+    ax.spines[:].set_visible(False)
+
+
+def _name_cells(axis: Axis, values: Sequence[Any], most: int) -> None:
+    places = range(0, len(values), -(-len(values) // most))
+    axis.set_ticks(places, [literal(label_of(values[place]), 24) for place in places])

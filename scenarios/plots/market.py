@@ -1,0 +1,117 @@
+"""Who took part, and the money that changed hands."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from scenarios.plots.canvas import FONT, legend, measure
+from scenarios.plots.cells import cell_means, series_of, values_of
+from scenarios.plots.palette import ACTIONS, BLUE, INK, ORANGE, VERMILION
+from scenarios.plots.words import label_of, literal, number
+
+MOST_GROUPS = 10
+"""Past this many, the smallest groups are shown as one."""
+
+_ACTION_NAMES = {"joined": "Join", "bought": "Buy", "abstained": "Abstain", "offline": "Offline"}
+_FLOWS = {
+    "rewards_paid": ("Rewards paid", BLUE, "-", "o"),
+    "revenue": ("Sales", ORANGE, "--", "s"),
+    "paid_for_nothing": ("Paid for nothing", VERMILION, ":", "X"),
+}
+
+
+def who_joined(ax: Axes, groups: pd.DataFrame, by: str | None = None) -> None:
+    """The shares of each group's devices that joined, bought, abstained and were offline.
+
+    There is a bar for each group and value of `by`. Its numbers are devices per round.
+    """
+    groups = _few_groups(groups)
+    keys = ["group"] if by is None else [by, "group"]
+    ordered = groups.assign(**{k: pd.Categorical(groups[k], values_of(groups[k])) for k in keys})
+    means = ordered.groupby(keys, observed=True)[list(ACTIONS)].mean()
+    means = means[means.sum(axis=1) > 0]
+    counts = means.to_numpy(dtype=float)
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    starts = shares.cumsum(axis=1) - shares
+    rows, names = np.arange(len(means), dtype=float), [label_of(key) for key in means.index]
+    if by is not None:
+        several = groups["group"].nunique() > 1
+        names = [label_of(a) + (f": {label_of(b)}" if several else "") for a, b in means.index]
+        rows += 0.5 * several * pd.factorize(means.index.get_level_values(0))[0]
+    for place, colour in enumerate(ACTIONS.values()):
+        shown = shares[:, place] > 0
+        bars = (rows[shown], shares[shown, place], 0.72, starts[shown, place])
+        ax.barh(*bars, color=colour, edgecolor="white", linewidth=0.5)
+    for (row, place), share in np.ndenumerate(shares):
+        text = number(round(counts[row, place], 1), 3)
+        if share > 0.025 * (len(text) + 0.5):
+            ink = INK if place in (1, 2) else "white"
+            middle = starts[row, place] + share / 2
+            ax.text(middle, rows[row], text, ha="center", va="center", color=ink, size=FONT - 1)
+    ax.set_yticks(rows, [literal(name, 36) for name in names])
+    margin = max(0.6, (3 - len(rows)) / 2 + 0.1)
+    ax.set(xlim=(0, 1), ylim=(rows.max(initial=0) + margin, -margin))
+    ax.spines["left"].set_visible(False)
+    ax.tick_params(axis="y", length=0)
+    measure(ax.xaxis, "settled", "Share of the group's devices")
+    legend(ax, [Patch(color=ACTIONS[key], label=name) for key, name in _ACTION_NAMES.items()])
+
+
+def turnout(ax: Axes, groups: pd.DataFrame, x: str = "round", y: str = "joined") -> None:
+    """The devices that joined, stacked by group, against the round or a swept number."""
+    groups = _few_groups(groups)
+    places = np.array(values_of(groups[x]), dtype=float)
+    half = (np.diff(places) if len(places) > 1 else np.ones(1)) / 2
+    edges = np.r_[places[0] - half[0], places[:-1] + half[: len(places) - 1], places[-1] + half[-1]]
+    base = np.zeros(len(places))
+    for label, look, part in series_of(groups, "group"):
+        means = cell_means(part, [x], y)
+        top = base.copy()
+        top[np.searchsorted(places, means[x].astype(float))] += means["mean"].to_numpy()
+        ax.stairs(top, edges, baseline=base, fill=True, color=look.colour, label=label)
+        base = top
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, max(1.05 * base.max(), 1)))
+    measure(ax.xaxis, x)
+    measure(ax.yaxis, y)
+    ax.grid(axis="y", linewidth=0.6)
+    legend(ax)
+
+
+def money(ax: Axes, rounds: pd.DataFrame, x: str = "round") -> None:
+    """The platform's money out and in, and the rewards that bought nothing."""
+    for column, (label, colour, dashes, marker) in _FLOWS.items():
+        means = cell_means(rounds, [x], column)
+        if column != "rewards_paid" and not means["mean"].any():
+            continue
+        places = means[x].astype(float)
+        ax.plot(
+            places,
+            means["mean"],
+            label=label,
+            color=colour,
+            linestyle=dashes,
+            linewidth=1.5,
+            marker=marker if len(means) <= 30 else "",
+            markersize=4.8 if column == "rewards_paid" else 3.2,
+        )
+        if means["low"].notna().any():
+            ax.fill_between(places, means["low"], means["high"], color=colour, alpha=0.16, lw=0)
+    ax.axhline(0, color="#6B7078", linewidth=0.7)
+    measure(ax.xaxis, x)
+    measure(ax.yaxis, "rewards_paid", "Money per round")
+    ax.grid(axis="y", linewidth=0.6)
+    legend(ax)
+
+
+def _few_groups(groups: pd.DataFrame) -> pd.DataFrame:
+    if (count := groups["group"].nunique()) <= MOST_GROUPS:
+        return groups
+    sizes = groups[list(ACTIONS)].sum(axis=1).groupby(groups["group"], observed=True).sum()
+    kept = groups["group"].isin(sizes.nlargest(MOST_GROUPS - 1).index)
+    amounts = [*ACTIONS, "work", "rewards_paid", "revenue", "steps_delivered", "payoff"]
+    keys = [column for column in groups if column not in {*amounts, "group"}]
+    rest = groups[~kept].groupby(keys, dropna=False, observed=True, as_index=False)
+    summed = rest[[column for column in amounts if column in groups]].sum()
+    others = summed.assign(group=f"{count - MOST_GROUPS + 1:,} others")
+    return pd.concat([groups[kept], others], ignore_index=True)
