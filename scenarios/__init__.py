@@ -4,19 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scenarios.auditing import audit as audit
     from scenarios.document import InputError as InputError
     from scenarios.loading import load as load
     from scenarios.result import Result as Result
     from scenarios.result import read as read
     from scenarios.running import run as run
+    from scenarios.sweeps.comparing import compare as compare
+    from scenarios.sweeps.result import read_sweep as read_sweep
+    from scenarios.sweeps.sweeping import sweep as sweep
 
 # Imported on first use, so that `flabm --help` waits for none of them.
 _HOMES = {
     "InputError": "document",
     "Result": "result",
+    "audit": "auditing",
     "load": "loading",
     "read": "result",
     "run": "running",
+    "compare": "sweeps.comparing",
+    "read_sweep": "sweeps.result",
+    "sweep": "sweeps.sweeping",
 }
 
 

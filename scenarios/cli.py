@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scenarios.commands import catalogue, run
+from scenarios.commands import catalogue, dashboard, run, sweep, theory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -14,9 +14,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run.run)
+app.command()(sweep.sweep)
+app.command()(sweep.compare)
+app.command()(theory.audit)
+app.command()(dashboard.dashboard)
 app.command("list")(catalogue.list_bundled)
 app.command()(catalogue.init)
 app.command()(catalogue.check)
+app.command()(catalogue.schema)
 app.add_typer(catalogue.data, name="data")
 
 

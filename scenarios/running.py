@@ -1,10 +1,8 @@
 """One run of a scenario."""
 
-import platform
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache, partial
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -12,16 +10,16 @@ from urllib.parse import quote
 
 from abm import checkpoint
 from abm.faults import RunError
-from abm.fingerprint import fingerprint
 from abm.ledger import Entry
 from abm.macro import MacroStation
 from abm.model import FederatedModel
 from abm.settings.scenario import Scenario
 from mechanisms.settings import SettingError
 from scenarios.document import InputError
+from scenarios.inputs import identity
 from scenarios.loading import FORMAT_VERSION, load
 from scenarios.result import Result, read
-from scenarios.storage import RunFolder, locked
+from scenarios.storage import RunFolder, locked, versions
 from scenarios.tables import Recorder, population_table
 
 Watcher = Callable[[list[Entry]], None]
@@ -70,12 +68,11 @@ def recorder_for(model: FederatedModel) -> Recorder:
 
 def record_of(scenario: Scenario) -> dict[str, Any]:
     """What `run.json` says before the run."""
-    settings = scenario.model_dump(mode="json")
     return {
         "format_version": FORMAT_VERSION,
-        "scenario": settings,
-        "fingerprint": fingerprint(settings, scenario.files()),
-        "versions": dict(_versions()),
+        "scenario": scenario.model_dump(mode="json"),
+        "fingerprint": identity(scenario),
+        "versions": dict(versions()),
     }
 
 
@@ -146,9 +143,3 @@ def _play(model: FederatedModel, recorder: Recorder, watch: Watcher | None) -> N
 def _model_file(station: MacroStation) -> str:
     suffix = f"-{quote(station.task.name, safe='')}" if station.scenario.tasks else ""
     return f"model{suffix}.safetensors"
-
-
-@cache
-def _versions() -> dict[str, str]:
-    packages = ("fl-abm", "mesa", "numpy", "scipy", "pandas", "torch")
-    return {"python": platform.python_version()} | {name: version(name) for name in packages}

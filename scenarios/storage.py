@@ -2,9 +2,12 @@
 
 import json
 import os
+import platform
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ from filelock import FileLock, Timeout
 from scenarios.document import InputError
 from scenarios.loading import read_record
 
+SWEEP_RECORD, JOURNAL = "sweep.json", "journal.sqlite"
 RESULT_FILES = ("*.parquet", "model*.safetensors")
 _TABLES = ("rounds", "groups", "devices", "population")
 # The dictionary of a column of distinct numbers is built and thrown away, at twice the cost.
@@ -32,6 +36,8 @@ class RunFolder:
 
     def begin(self, record: dict[str, Any], *, resume: bool) -> None:
         """Claim the folder for this run. Without `resume`, drop its unfinished work."""
+        if any((self.path / name).exists() for name in (SWEEP_RECORD, JOURNAL)):
+            raise InputError(f"{self.path} holds the results of a sweep; choose another folder")
         records = [self.path / "run.json", self.stage / "run.json"]
         owners = {read_record(path).get("fingerprint") for path in records if path.exists()}
         strangers = not owners and any((self.path / f"{t}.parquet").exists() for t in _TABLES)
@@ -46,6 +52,11 @@ class RunFolder:
             self.discard()
         self.ready.mkdir(parents=True, exist_ok=True)
         write_json(self.stage / "run.json", record)
+
+    @property
+    def claimed(self) -> bool:
+        """Whether a run has results here, or work that it can go on from."""
+        return self.finished or (self.ready / "run.json").exists() or bool(self._checkpoints())
 
     @property
     def finished(self) -> bool:
@@ -93,6 +104,9 @@ class RunFolder:
             # Renaming first means that a half-deleted checkpoint is never resumed from.
             shutil.rmtree(trash := self.path / ".discarded", ignore_errors=True)
             shutil.rmtree(self.stage.rename(trash))
+
+    def _checkpoints(self) -> list[Path]:
+        return sorted(self.stage.glob("checkpoint-*"))
 
     def _parts(self, name: str) -> Path:
         return self.ready / "devices.parquet" if name == "devices" else self.stage / name
@@ -144,6 +158,13 @@ def write_json(path: Path, record: dict[str, Any]) -> None:
 def write_table(path: Path, table: pa.Table) -> None:
     with replacing(path) as draft:
         pq.write_table(table, draft, use_dictionary=_REPETITIVE)
+
+
+@cache
+def versions() -> dict[str, str]:
+    """What a result's record says of the software that made it."""
+    packages = ("fl-abm", "mesa", "numpy", "scipy", "pandas", "torch")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
 
 
 def _flush(path: Path) -> None:

@@ -11,14 +11,17 @@ data = typer.Typer(no_args_is_help=True, help="Manage data sets.")
 
 
 def list_bundled() -> None:
-    """Show the bundled scenarios, mechanisms and behaviours."""
+    """Show the bundled scenarios, sweeps, mechanisms and behaviours."""
     from abm.settings.families import BEHAVIOURS, MECHANISMS
     from scenarios.loading import bundled
+    from scenarios.sweeps.spec import bundled_sweeps
+
+    def headings(files: dict[str, Path]) -> dict[str, str]:
+        return {name: path.read_text("utf-8").lstrip("# ") for name, path in files.items()}
 
     sections = {
-        "Scenarios": {
-            name: path.read_text("utf-8").lstrip("# ") for name, path in bundled().items()
-        },
+        "Scenarios": headings(bundled()),
+        "Sweeps": headings(bundled_sweeps()),
         "Mechanisms": MECHANISMS.descriptions(),
         "Behaviours": BEHAVIOURS.descriptions(),
     }
@@ -29,34 +32,50 @@ def list_bundled() -> None:
 
 
 def init(
-    name: Annotated[str, typer.Argument(help="A scenario from `flabm list`.")],
+    name: Annotated[str, typer.Argument(help="A scenario or a sweep from `flabm list`.")],
     file: Annotated[Path | None, typer.Argument(help="The copy; by default NAME.yaml.")] = None,
 ) -> None:
-    """Write a commented copy of a bundled scenario, to edit."""
+    """Write a commented copy of a bundled scenario or sweep, to edit."""
     from abm.settings.parts import did_you_mean
     from scenarios.document import InputError
     from scenarios.loading import bundled
+    from scenarios.sweeps.spec import bundled_sweeps
 
-    if name not in bundled():
-        raise InputError(f"no scenario is called {name!r}; {did_you_mean(name, list(bundled()))}")
+    files = bundled_sweeps() | bundled()
+    if name not in files:
+        hint = did_you_mean(name, list(files))
+        raise InputError(f"no scenario or sweep is called {name!r}; {hint}")
     file = file or Path(f"{name}.yaml")
     try:
         with file.open("xb") as copy:
-            copy.write(bundled()[name].read_bytes())
+            copy.write(files[name].read_bytes())
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from None
-    print(f"Wrote {file}. Edit it, then give it to `flabm run`.")
+    command = "run" if name in bundled() else "sweep"
+    print(f"Wrote {file}. Edit it, then give it to `flabm {command}`.")
 
 
 def check(
-    file: Annotated[str, typer.Argument(help="A scenario's file or name.")],
+    file: Annotated[str, typer.Argument(help="A scenario or a sweep, by file or name.")],
     assignments: Assignments = None,
 ) -> None:
-    """Validate a scenario without running it."""
+    """Validate a scenario, or every cell of a sweep, without running it."""
     from scenarios.loading import load, parse_overrides
+    from scenarios.sweeps.grid import plan
+    from scenarios.sweeps.spec import is_sweep
 
-    load(file, parse_overrides(assignments or []))
-    print(f"{file} is valid.")
+    overrides = parse_overrides(assignments or [])
+    if is_sweep(file):
+        grid = plan(file, overrides)
+        print(f"{file} is valid. Cells: {len(grid.cells):,}. Runs: {grid.runs:,}.")
+    else:
+        load(file, overrides)
+        print(f"{file} is valid.")
+
+
+def schema() -> None:
+    """Print the JSON Schema of a scenario file, for an editor."""
+    print((Path(__file__).parents[1] / "scenario.schema.json").read_text("utf-8"), end="")
 
 
 @data.command()

@@ -1,0 +1,136 @@
+"""`flabm sweep` and `flabm compare`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from scenarios.commands.options import Assignments, ScenarioName
+
+if TYPE_CHECKING:
+    from scenarios.sweeps.result import SweepResult
+    from scenarios.sweeps.sweeping import Tally, Watcher
+
+Workers = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Local processes; by default one per core.")
+]
+
+
+def sweep(
+    file: Annotated[str, typer.Argument(help="A sweep's file, or a name from `flabm list`.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Keep the results here.")],
+    assignments: Assignments = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="In place of the file's seeds.")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Run a grid of scenarios. The same command again finishes what is missing."""
+    from scenarios.loading import parse_overrides
+    from scenarios.sweeps.grid import plan
+
+    grid = plan(file, parse_overrides(assignments or []), seeds)
+
+    from scenarios.sweeps.recap import budgets_text
+    from scenarios.sweeps.sweeping import run_grid
+
+    with _watching(resumable=True) as (watch, tallies):
+        result = run_grid(grid, out, workers, scheduler, watch)
+    stored, played, failed, _ = tallies[-1]
+    print(f"Runs: {played - failed:,} new, {stored:,} already stored, {failed:,} failed")
+    for axis in result.budget_axes:
+        print(f"\n{budgets_text(result.least_budget(axis), axis)}\n")
+    print(f"The tables are in {out}")
+    _end(result)
+
+
+def compare(
+    scenario: ScenarioName,
+    mechanisms: Annotated[
+        str, typer.Option(metavar="A,B,C", help="Kinds from `flabm list`, or file.py:Name.")
+    ],
+    seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Runs of each mechanism.")] = 10,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="By default welfare, or accuracy, or steps delivered."),
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Compare with this one, not the leader.")
+    ] = None,
+    task: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Of several tasks, the one whose mechanism changes."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the results here.")] = None,
+    assignments: Assignments = None,
+    workers: Workers = None,
+) -> None:
+    """Rank mechanisms on the same seeds, with paired differences."""
+    from scenarios.loading import parse_overrides
+    from scenarios.sweeps import comparing
+    from scenarios.sweeps.recap import ranking_text
+
+    with _watching(resumable=out is not None) as (watch, _):
+        comparison = comparing.compare(
+            scenario,
+            _listed(mechanisms),
+            seeds=seeds,
+            metric=metric,
+            baseline=baseline,
+            task=task,
+            out=out,
+            workers=workers,
+            overrides=parse_overrides(assignments or []),
+            watch=watch,
+        )
+    print(ranking_text(comparison.ranking, comparison.metric))
+    print(f"The tables are in {out}" if out else "Add --out DIR to keep the tables.")
+    _end(comparison.sweep)
+
+
+def _listed(mechanisms: str) -> list[Any]:
+    """Names between commas; as YAML if some have settings, like `{kind: fl-imp, target: 0.5}`."""
+    from scenarios.document import Document
+
+    if "{" in mechanisms:
+        return list(Document.parse(f"[{mechanisms}]", "--mechanisms").data)
+    return [name.strip() for name in mechanisms.split(",") if name.strip()]
+
+
+@contextmanager
+def _watching(*, resumable: bool) -> "Iterator[tuple[Watcher, list[Tally]]]":
+    """A watcher whose bar appears once there is something to run, and the latest tally."""
+    from scenarios.commands.progress import progress_bar
+
+    latest: list[Tally] = []
+    with ExitStack() as bars:
+        shows = []
+
+        def watch(tally: "Tally") -> None:
+            if not latest and tally.left:
+                shows.append(bars.enter_context(progress_bar("Runs", tally.left)))
+            latest[:] = [tally]
+            for show in shows:
+                show(tally.played, f"{tally.failed:,} failed" if tally.failed else "")
+
+        try:
+            yield watch, latest
+        except (KeyboardInterrupt, OSError):
+            bars.close()
+            if latest and resumable:
+                print("The finished runs are kept; the same command goes on.", file=sys.stderr)
+            raise
+
+
+def _end(result: "SweepResult") -> None:
+    from scenarios.sweeps.recap import failures_text
+
+    if len(result.failures):
+        print(f"flabm: {failures_text(result)}", file=sys.stderr)
+        raise typer.Exit(1)

@@ -1,0 +1,238 @@
+"""Means with intervals, paired comparisons, and the least budget that reaches a goal.
+
+Tables are laid out as a sweep's are. Seeds are the independent draws, and a null is no value.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import comb, nan
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from mechanisms.arrays import Floats
+
+ALPHA = 0.05
+LOWER_IS_BETTER = frozenset(
+    {"test_loss", "expected_error", "rounds_to_goal", "clock_seconds", "train_seconds"}
+    | {"rewards_paid", "paid_for_nothing", "pilot_paid", "total_paid", "paid_to_goal"}
+)
+NO_CLEAR_DIFFERENCE = "no clear difference"
+
+_SHARES = ("goal_reached", "settled")
+_UNTIL_GOAL = ("rounds_to_goal", "paid_to_goal")
+# A difference this small beside the values themselves is rounding.
+_DUST = 1e-12
+
+
+class Estimate(NamedTuple):
+    """A mean with its 95% interval. What cannot be estimated is NaN."""
+
+    mean: float
+    low: float
+    high: float
+    seeds: int
+
+
+def mean_interval(values: ArrayLike, alpha: float = ALPHA) -> Estimate:
+    """Student's interval for the mean of the values that are not null. One value gives none."""
+    known = np.asarray(values, dtype=np.float64)
+    known = known[~np.isnan(known)]
+    mean = float(known.mean()) if len(known) else nan
+    half = float(_half_width(known.std(ddof=1), len(known), alpha)) if len(known) > 1 else nan
+    return Estimate(mean, mean - half, mean + half, len(known))
+
+
+def summarise(table: pd.DataFrame, by: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
+    """A row for each group of rows and each metric, in the table's order.
+
+    The columns are `by`, `metric`, `mean`, its 95% interval `low` and `high`, the percentiles
+    `p05` and `p95`, and the `count` of values. `goal_reached` and `settled` get exact intervals.
+    """
+    keys = table[list(by)]
+    codes = keys.groupby(list(by), sort=False, dropna=False).ngroup().to_numpy()
+    groups = table[list(metrics)].astype(np.float64).groupby(codes)
+    mean, count = groups.mean().to_numpy().ravel(), groups.count().to_numpy().ravel()
+    half = _half_width(groups.std().to_numpy().ravel(), count, ALPHA)
+    firsts = np.unique(codes, return_index=True)[1]
+    names = np.tile(np.array(metrics, dtype=object), len(firsts))
+    low, high = mean - half, mean + half
+    shares = np.isin(names, _SHARES) & (count > 1)
+    low[shares], high[shares] = _share_interval(np.rint(mean * count)[shares], count[shares])
+    return (
+        keys.iloc[firsts.repeat(len(metrics))]
+        .reset_index(drop=True)
+        .assign(
+            metric=names,
+            mean=mean,
+            low=low,
+            high=high,
+            p05=groups.quantile(0.05).to_numpy().ravel(),
+            p95=groups.quantile(0.95).to_numpy().ravel(),
+            count=count,
+        )
+    )
+
+
+def default_metric(runs: pd.DataFrame) -> str:
+    """Welfare if devices value the model, else the model's score, else the work delivered."""
+    preferred = ("expected_welfare", "test_accuracy", "test_loss")
+    return next((name for name in preferred if runs[name].notna().any()), "steps_delivered")
+
+
+def rank(
+    runs: pd.DataFrame,
+    metric: str,
+    by: str = "mechanism",
+    *,
+    within: Sequence[str] = ("task",),
+    baseline: Any = None,
+) -> pd.DataFrame:
+    """Rank the values of `by`, best first, and pair each with a reference seed by seed.
+
+    Each combination of `within` is a contest of its own. The reference is `baseline`, or else the
+    leader. The columns are `within`, `rank`, `by`, then `mean`, `low`, `high` and `count` of the
+    metric, then `difference`, `difference_low`, `difference_high`, `pairs`, `p_value`, `verdict`.
+    The differences' intervals and p-values carry Bonferroni's correction: over the comparisons
+    with the baseline, or over all pairs if the data chose the reference.
+    """
+    if runs.duplicated([*within, by, "seed"]).any():
+        raise ValueError(f"several runs share a {by} and a seed; name the other axes in `within`")
+    contests = [
+        _contest(contest, metric, by, baseline).assign(**keys)
+        for keys, contest in _split(runs, within)
+    ]
+    ranking = pd.concat(contests, ignore_index=True)
+    return ranking[[*within, *ranking.columns.drop(list(within))]]
+
+
+def least_budget(
+    runs: pd.DataFrame,
+    budget: str = "market.budget",
+    *,
+    within: Sequence[str] = ("task",),
+    reliability: float = 0.9,
+) -> pd.DataFrame:
+    """For each combination of `within`, the least swept budget that reaches the goal reliably.
+
+    That is on at least the share `reliability` of the seeds, where a failed run is a miss. The
+    columns are `within`, `budget` (NaN if none does), and at that budget, or else at the largest,
+    `reached`, `runs`, `share` and the share's exact 95% interval, `low` and `high`.
+    """
+    if runs.duplicated([*within, budget, "seed"]).any():
+        raise ValueError("several runs share a budget and a seed; name the other axes in `within`")
+    rows = []
+    for keys, part in _split(runs, within):
+        hits = part["goal_reached"].astype(np.float64).fillna(0)
+        tally = hits.groupby(part[budget].to_numpy()).agg(["sum", "size"])
+        enough = tally[tally["sum"] / tally["size"] >= reliability]
+        reached, tried = enough.iloc[0] if len(enough) else tally.iloc[-1]
+        low, high = _share_interval(reached, tried) if tried > 1 else (nan, nan)
+        found = {"budget": enough.index[0] if len(enough) else nan}
+        counts = {"reached": int(reached), "runs": int(tried), "share": reached / tried}
+        rows.append(keys | found | counts | {"low": float(low), "high": float(high)})
+    return pd.DataFrame(rows)
+
+
+def _split(runs: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    parts = runs.groupby(list(by), sort=False, dropna=False) if by else [((), runs)]
+    return ((dict(zip(by, keys, strict=True)), part) for keys, part in parts)
+
+
+def _contest(runs: pd.DataFrame, metric: str, by: str, baseline: Any) -> pd.DataFrame:
+    table = summarise(runs, [by], [metric])[[by, "mean", "low", "high", "count"]]
+    names = table[by].tolist()
+    values = runs[metric].astype(np.float64)
+    if metric in _UNTIL_GOAL:
+        # Missing the goal is worse than any time or price. Dropping such runs would reward it.
+        values = values.mask(runs["goal_reached"].astype(np.float64) == 0, np.inf)
+    by_seed = runs[[by, "seed"]].assign(value=values).pivot(index=by, columns="seed")
+    sign = -1 if metric in LOWER_IS_BETTER else 1
+    scores = sign * by_seed.loc[names].to_numpy()
+    places = _places(scores)
+
+    reference = int(np.argmin(places)) if baseline is None else names.index(baseline)
+    family = max(comb(len(names), 2) if baseline is None else len(names) - 1, 1)
+    outcomes = runs.select_dtypes("number").drop(columns=["seed", "train_seconds"], errors="ignore")
+    fixed = (outcomes.groupby(runs[by].to_numpy()).nunique() <= 1).all(axis=1).loc[names].to_numpy()
+    rows = []
+    for index, own in enumerate(scores):
+        certain = fixed[index] and fixed[reference]
+        gain, p_value, pairs = _paired(own, scores[reference], metric, family, certain=certain)
+        low, high = sorted([sign * gain.low, sign * gain.high])
+        row = {"difference": sign * gain.mean + 0, "difference_low": low, "difference_high": high}
+        verdict = _verdict(p_value, pairs)
+        row |= {"pairs": pairs, "p_value": abs(p_value)}
+        if np.isnan(own).all():
+            verdict = "no value"
+        elif index == reference:
+            row, verdict = dict.fromkeys(row, nan), "leader" if baseline is None else "baseline"
+        rows.append({**row, "verdict": verdict})
+    table.insert(0, "rank", pd.Series(places).astype("Int64").mask(np.isnan(scores).all(axis=1)))
+    ranking = table.join(pd.DataFrame(rows).astype({"pairs": "Int64"}))
+    return ranking.iloc[np.argsort(places, kind="stable")]
+
+
+def _places(scores: Floats) -> list[int]:
+    """Each row's rank, on the seeds that all share: by fewest missed goals, then by the mean."""
+    known = ~np.isnan(scores)
+    shared = known[known.any(axis=1)].all(axis=0)
+    merits = []
+    for row, own in zip(scores, known, strict=True):
+        used = row[own & shared] if shared.any() else row[own]
+        finite = used[np.isfinite(used)]
+        mean = float(f"{finite.mean():.12g}") if len(finite) else 0
+        merits.append((len(finite) / len(used) if len(used) else -1, mean))
+    return [1 + sum(other > merit for other in merits) for merit in merits]
+
+
+def _paired(
+    own: Floats, other: Floats, metric: str, family: int, *, certain: bool
+) -> tuple[Estimate, float, int]:
+    """The gain over the other, the corrected p-value with the sign of the evidence, the pairs."""
+    both = ~np.isnan(own) & ~np.isnan(other)
+    own, other = own[both], other[both]
+    finite = np.isfinite(own) & np.isfinite(other)
+    dust = _DUST * np.abs([own[finite], other[finite]]).max(initial=0)
+    with np.errstate(invalid="ignore"):
+        gains = np.where(np.abs(own - other) > dust, own - other, 0)
+    gain, pairs = mean_interval(gains[finite], ALPHA / family), len(gains)
+    if pairs < 2:
+        return gain, nan, pairs
+    if not gains.any():
+        return gain, 1.0, pairs
+    lean = gain.mean
+    if finite.all() and metric not in _SHARES and np.ptp(gains) > dust:
+        t = abs(gain.mean) / gains.std(ddof=1) * np.sqrt(pairs)
+        p_value = 2 * special.stdtr(pairs - 1, -t)
+    elif finite.all() and certain:
+        p_value = 0.0
+    else:
+        # Student's test needs a spread and finite amounts. The exact sign test needs neither.
+        wins, losses = int((gains > 0).sum()), int((gains < 0).sum())
+        p_value, lean = 2 * special.bdtr(min(wins, losses), wins + losses, 0.5), wins - losses
+        gain = gain._replace(low=nan, high=nan)
+    return gain, float(np.copysign(min(family * p_value, 1), lean)), pairs
+
+
+def _verdict(signed_p_value: float, pairs: int) -> str:
+    if pairs < 2:
+        return "too few seeds"
+    if abs(signed_p_value) >= ALPHA:
+        return NO_CLEAR_DIFFERENCE
+    return "worse" if np.signbit(signed_p_value) else "better"
+
+
+def _half_width(deviation: Any, count: Any, alpha: float) -> Any:
+    counts, back = np.unique(np.maximum(count, 2), return_inverse=True)
+    quantiles = special.stdtrit(counts - 1, 1 - alpha / 2) / np.sqrt(counts)
+    return quantiles[back].reshape(np.shape(count)) * deviation
+
+
+def _share_interval(hits: Any, count: Any) -> tuple[Any, Any]:
+    """Clopper and Pearson's."""
+    low = special.betaincinv(np.maximum(hits, 1), count - hits + 1, ALPHA / 2)
+    high = special.betaincinv(hits + 1, np.maximum(count - hits, 1), 1 - ALPHA / 2)
+    return np.where(hits > 0, low, 0), np.where(hits < count, high, 1)

@@ -1,0 +1,96 @@
+"""A sweep's findings as plain text for a terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from scenarios.statistics import LOWER_IS_BETTER
+from scenarios.sweeps.axes import text
+from scenarios.sweeps.grid import describe
+from scenarios.sweeps.result import SweepResult
+
+_REASONS_SHOWN = 5
+
+
+def ranking_text(ranking: pd.DataFrame, metric: str, by: str = "mechanism") -> str:
+    """A table from `statistics.rank`, with what its columns mean."""
+    within = list(ranking.columns[: list(ranking.columns).index("rank")])
+    shown = [name for name in within if ranking[name].nunique() > 1]
+    rows = [
+        [
+            *(text(row[name]) for name in shown),
+            _number(row["rank"]),
+            text(row[by]),
+            _number(row["mean"]),
+            _interval(row["low"], row["high"]),
+            _number(row["count"]),
+            _number(row["difference"], "+"),
+            _interval(row["difference_low"], row["difference_high"], "+"),
+            row["verdict"],
+        ]
+        for row in ranking.to_dict("records")
+    ]
+    header = ["rank", by, "mean", "95% interval", "seeds", "difference", "95% interval", "verdict"]
+    direction = "lower" if metric in LOWER_IS_BETTER else "higher"
+    reference = "baseline" if (ranking["verdict"] == "baseline").any() else "leader"
+    return (
+        f"{printable(metric)} at the end of each run; {direction} is better\n\n"
+        f"{_table([*shown, *header], rows)}\n\n"
+        f"Differences are from the {reference}, seed by seed, and corrected for multiple"
+        " comparisons."
+    )
+
+
+def budgets_text(budgets: pd.DataFrame, key: str) -> str:
+    """A table from `statistics.least_budget`, at a reliability of nine in ten."""
+    within = list(budgets.columns[: list(budgets.columns).index("budget")])
+    shown = [name for name in within if budgets[name].nunique() > 1]
+    rows = [
+        [
+            *(text(row[name]) for name in shown),
+            "none swept" if pd.isna(row["budget"]) else text(row["budget"]).removesuffix(".0"),
+            f"{row['reached']} of {row['runs']}" + " at the largest" * pd.isna(row["budget"]),
+            "" if pd.isna(row["low"]) else f"{row['low']:.0%} to {row['high']:.0%}",
+        ]
+        for row in budgets.to_dict("records")
+    ]
+    table = _table([*shown, key, "reached the goal", "95% interval"], rows)
+    return f"The least budget that reaches the goal nine times in ten\n\n{table}"
+
+
+def failures_text(result: SweepResult) -> str:
+    """The commonest reasons, each with the first run that had it."""
+    failures = result.failures
+    lines = [f"{len(failures):,} of the runs failed; the same command tries them again."]
+    counts = failures["reason"].value_counts()
+    firsts = failures.drop_duplicates("reason").set_index("reason")
+    for reason, count in counts.head(_REASONS_SHOWN).items():
+        first = firsts.loc[[reason]].to_dict("records")[0]
+        more = f", and {count - 1:,} more" if count > 1 else ""
+        lines.append(f"  {describe(first, first.values())}{more}:")
+        lines += [f"    {line}" for line in str(reason).split("\n")]
+    if len(counts) > _REASONS_SHOWN:
+        lines.append("  The column `reason` of runs.parquet has the rest.")
+    return "\n".join(map(printable, lines))
+
+
+def printable(line: str) -> str:
+    """A line with its control characters spelt out, so that a terminal obeys none."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [[printable(cell) for cell in row] for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _interval(low: float, high: float, sign: str = "") -> str:
+    return "" if pd.isna(low) else f"{_number(low, sign)} to {_number(high, sign)}"
+
+
+def _number(value: Any, sign: str = "") -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:{sign},.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:{sign},.5g}"

@@ -1,0 +1,121 @@
+"""The result of a sweep."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from abm.settings.parts import did_you_mean
+from scenarios import statistics
+from scenarios.document import InputError
+from scenarios.loading import read_record
+from scenarios.storage import JOURNAL, SWEEP_RECORD
+from scenarios.sweeps.summary import metrics_of, summary_of
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    """Each table is read on first use. All begin with the columns `axes`."""
+
+    folder: Path
+    record: dict[str, Any]
+    """What `sweep.json` holds: `axes` with their values, `seeds`, the first cell's `scenario`."""
+
+    @property
+    def axes(self) -> list[str]:
+        """The varied keys, then `case`, which is `base` throughout a sweep without cases."""
+        return list(self.record["axes"])
+
+    @property
+    def budget_axes(self) -> list[str]:
+        """The axes that `least_budget` can answer for: swept budgets, if there is a goal."""
+        changes = [{}, *(cell["differs"] for cell in self.record["cells"])]
+        if not all((self.record["scenario"] | change)["goal"] for change in changes):
+            return []
+        budgets = [axis for axis in self.axes if axis.endswith("market.budget")]
+        return [axis for axis in budgets if not isinstance(self.record["axes"][axis][0], str)]
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """One row per run and task. `status` is `ok`, or `failed` with a `reason`."""
+        return self._frame("runs")
+
+    @cached_property
+    def rounds(self) -> pd.DataFrame:
+        """One row per finished run, task and round."""
+        return self._frame("rounds")
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """One row per finished run, task, round and group of devices."""
+        return self._frame("groups")
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """One row per cell, task and `metric`, as in `summary.csv`."""
+        return summary_of(self.runs, self.axes)
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """One row per failed run, with its `reason`."""
+        failed = self._frame("runs", filters=[("status", "=", "failed")])
+        return failed[[*self.axes, "seed", "reason"]].drop_duplicates(ignore_index=True)
+
+    def scenario(self, cell: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings of the first cell that has these values on its axes."""
+        for each in self.record["cells"]:
+            labels = dict(zip(self.axes, each["labels"], strict=True))
+            if all(labels[axis] == cell[axis] for axis in self.axes if axis in cell):
+                return {**self.record["scenario"], **each["differs"]}
+        raise KeyError(f"no cell has {dict(cell)}")
+
+    def ranking(
+        self, metric: str | None = None, by: str = "mechanism", baseline: Any = None
+    ) -> pd.DataFrame:
+        """One axis's values ranked by `statistics.rank`, for each task and rest of the grid."""
+        metric = metric or statistics.default_metric(self.runs)
+        refuse_unknown("metric", metric, metrics_of(self.runs))
+        within = self._beside(by)
+        if baseline is not None:
+            refuse_unknown("baseline", baseline, self.record["axes"][by])
+        return statistics.rank(self.runs, metric, by, within=within, baseline=baseline)
+
+    def least_budget(self, budget: str = "market.budget", reliability: float = 0.9) -> pd.DataFrame:
+        """`statistics.least_budget`, for each task and rest of the grid."""
+        within = self._beside(budget)
+        return statistics.least_budget(self.runs, budget, within=within, reliability=reliability)
+
+    def _beside(self, axis: str) -> list[str]:
+        refuse_unknown("axis", axis, self.axes)
+        return [*(a for a in self.axes if a != axis and len(self.record["axes"][a]) > 1), "task"]
+
+    def _frame(self, name: str, **selection: Any) -> pd.DataFrame:
+        path = self.folder / f"{name}.parquet"
+        try:
+            frame: pd.DataFrame = pq.read_table(path, partitioning=None, **selection).to_pandas()
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"cannot read {path}: it is missing or damaged") from error
+        return frame
+
+    def __repr__(self) -> str:
+        cells, seeds = len(self.record["cells"]), len(self.record["seeds"])
+        return f"<SweepResult of {cells} cells and {seeds} seeds in {self.folder}>"
+
+
+def read_sweep(folder: str | Path) -> SweepResult:
+    """The sweep stored in a folder. It needs none of the files that the runs read."""
+    root = Path(folder).absolute()
+    if not (root / SWEEP_RECORD).exists() and (root / JOURNAL).exists():
+        raise InputError(f"the sweep in {folder} is unfinished; run its command again")
+    return SweepResult(root, read_record(root / SWEEP_RECORD))
+
+
+def refuse_unknown(noun: str, given: Any, known: list[Any]) -> None:
+    if given not in known:
+        hint = did_you_mean(str(given), [str(each) for each in known])
+        raise InputError(f"unknown {noun} {given!r}; {hint}")

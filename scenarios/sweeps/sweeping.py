@@ -1,0 +1,93 @@
+"""One sweep, from its file to its tables."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scenarios.document import InputError
+from scenarios.storage import JOURNAL, locked
+from scenarios.sweeps.dispatch import Job, Workers, dispatch
+from scenarios.sweeps.folder import claim, publish
+from scenarios.sweeps.grid import Grid, plan
+from scenarios.sweeps.journal import Journal, open_journal
+from scenarios.sweeps.local import local_workers
+from scenarios.sweeps.result import SweepResult, read_sweep
+from scenarios.sweeps.spec import Source
+
+
+class Tally(NamedTuple):
+    """How far a sweep has come, in runs."""
+
+    stored: int
+    """Those that were there before."""
+    played: int
+    failed: int
+    left: int
+
+
+Watcher = Callable[[Tally], None]
+
+
+def sweep(
+    spec: Source,
+    out: str | Path,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    seeds: int | Sequence[int] | None = None,
+    watch: Watcher | None = None,
+) -> SweepResult:
+    """Run what the folder `out` lacks of a sweep file, a bundled sweep or a mapping like one.
+
+    Runs go to `workers` local processes, by default one for each core, or to the Dask cluster at
+    `scheduler`. `overrides` sets dotted keys in every run, and `seeds` replaces the file's.
+    A run that fails raises nothing: look at the result's `failures`.
+    """
+    return run_grid(plan(spec, overrides, seeds), Path(out), workers, scheduler, watch)
+
+
+def run_grid(
+    grid: Grid, out: Path, workers: int | None, scheduler: str | None, watch: Watcher | None
+) -> SweepResult:
+    """`sweep`, for a grid that is already planned."""
+    if workers is not None and scheduler is not None:
+        raise InputError("give workers or a scheduler, not both: a cluster has its own workers")
+    if workers is not None and workers < 1:
+        raise InputError(f"workers: expected at least 1, and found {workers}")
+    with locked(out):
+        claim(out, grid)
+        with open_journal(out / JOURNAL) as journal:
+            missing = sum(1 for _ in _missing(grid, journal))
+            tally = Tally(grid.runs - missing, 0, 0, missing)
+            if watch:
+                watch(tally)
+            if missing:
+                with _workers(grid, out, workers, scheduler, missing) as crew:
+                    for runs in dispatch(_missing(grid, journal), missing, crew):
+                        journal.add(runs)
+                        played = tally.played + len(runs)
+                        failed = tally.failed + sum(run.failure is not None for run in runs)
+                        tally = Tally(tally.stored, played, failed, missing - played)
+                        if watch:
+                            watch(tally)
+            publish(out, grid, journal)
+        return read_sweep(out)
+
+
+def _missing(grid: Grid, journal: Journal) -> Iterator[Job]:
+    """Cells that come to the same scenario share their runs."""
+    for cell in {cell.key: cell for cell in grid.cells}.values():
+        finished = journal.finished(cell.key)
+        yield from (Job(cell.key, s, cell.settings) for s in grid.seeds if s not in finished)
+
+
+def _workers(
+    grid: Grid, out: Path, count: int | None, scheduler: str | None, jobs: int
+) -> AbstractContextManager[Workers]:
+    if scheduler is None:
+        return local_workers(count, jobs)
+    from scenarios.sweeps.cluster import cluster_workers
+
+    return cluster_workers(scheduler, grid, out)

@@ -1,0 +1,47 @@
+"""A local worker process: batches come in on standard input, and runs go out."""
+
+import os
+import pickle
+import threading
+import traceback
+from queue import SimpleQueue
+from typing import IO
+
+CANNOT_START = 78
+"""The exit status of a worker that no run is to blame for."""
+
+
+def serve() -> None:
+    """Play batches until the parent closes the pipe, or dies."""
+    # The pipes become private, so that a plug-in may print.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    batches: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, batches), daemon=True).start()
+
+    try:
+        from scenarios.sweeps.jobs import play
+    except Exception:
+        traceback.print_exc()
+        os._exit(CANNOT_START)
+
+    while True:
+        runs = play(pickle.loads(batches.get()), {})
+        try:
+            pickle.dump(runs, replies)
+            replies.flush()
+        except BrokenPipeError:
+            os._exit(0)
+
+
+def _listen(requests: IO[bytes], batches: SimpleQueue[bytes]) -> None:
+    """On a thread, so that the process ends with its parent even in the middle of a long run.
+
+    A batch stays bytes here: unpacking it would import modules while the main thread does.
+    """
+    try:
+        while True:
+            batches.put(pickle.load(requests))
+    finally:
+        os._exit(0)
