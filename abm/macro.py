@@ -39,6 +39,8 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
         self.history = History.empty(len(model.population))
         self.state: State = {}
         self.account = Account()
+        self.enforces_budget = task.mechanism.keeps_budget
+        """An audit lifts this, to report overspending as a finding."""
 
     def observe(self, round: int, online: Mask, asks: Floats) -> Observation:
         return self.testbed.observe(round, online, asks, self.history)
@@ -64,7 +66,7 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
         seen, mechanism = game.seen, self.task.mechanism
         rewards, prices = game.payments(actions)
         with blame("mechanism", mechanism, seen.round):
-            if mechanism.keeps_budget:
+            if self.enforces_budget:
                 check_spending(rewards, seen)
             columns = checked_columns(mechanism.explain(seen, _copy(planned)), taken=COLUMNS)
         work = game.terms.work * (actions == Action.JOIN)

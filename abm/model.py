@@ -51,6 +51,8 @@ class FederatedModel(mesa.Model):  # type: ignore[misc]
         self.round = 0
         self.actions: Ints = np.zeros((tasks, len(self.population)), dtype=np.int8)
         self.behaviour_state: State = {}
+        self.decision_stream = "decisions"
+        """An audit renames it, to have the same devices decide in another order."""
         self.last: list[Entry] = []
         """The latest round, for each task."""
 
@@ -93,7 +95,7 @@ class FederatedModel(mesa.Model):  # type: ignore[misc]
     def settle(self, games: Sequence[Game], start: Ints, state: State) -> Settlement:
         """What devices decide under these terms. Nothing changes, so an audit may ask what-ifs."""
         behaviour, round = self.settings.behaviour, games[0].seen.round
-        rng = stream(self.settings.seed, "decisions", round)
+        rng = stream(self.settings.seed, self.decision_stream, round)
         with blame("behaviour", behaviour, round):
             decided = behaviour.settle(games, open_actions(games, start), dict(state), rng)
             return Settlement(checked_actions(games, decided.actions), bool(decided.settled))

@@ -1,0 +1,112 @@
+"""An audit from start to end."""
+
+from collections.abc import Callable
+
+from abm.audit import efficiency, played
+from abm.audit.findings import ROUNDING, Audit, Evidence, money
+from abm.audit.misreports import Replay
+from abm.model import FederatedModel
+from abm.settings.scenario import Scenario
+from mechanisms.settings import SettingError
+
+# Told the number of rounds played so far, and what is being examined.
+Watcher = Callable[[int, str], None]
+
+
+def audit(scenario: Scenario, watch: Watcher = lambda *_: None) -> Audit:
+    """Play the scenario, examine its rounds, and play it again from each start."""
+    model = _unpoliced(scenario)
+    dossiers = [_dossier() for _ in model.macro_stations]
+    replayed = {1, (scenario.rounds + 1) // 2, scenario.rounds}
+    balances = [(0.0, 0.0)] * len(dossiers)
+    while model.running:
+        began = model.actions.copy() if model.round else None
+        model.play_round()
+        _examine_round(model, dossiers)
+        balances = [
+            max(most, (entry.summary.platform_balance, abs(entry.summary.revenue)))
+            for most, entry in zip(balances, model.last, strict=True)
+        ]
+        # One round with a profitable lie settles the matter.
+        unrefuted = [t for t, dossier in enumerate(dossiers) if not dossier["truthfulness"].worst]
+        if model.round in replayed and unrefuted:
+            watch(model.round, "trying false asks")
+            replay = Replay(model, began)
+            for task in unrefuted:
+                replay.try_lies(task, dossiers[task]["truthfulness"])
+        watch(model.round, "")
+
+    for station, entry, dossier, balance in zip(
+        model.macro_stations, model.last, dossiers, balances, strict=True
+    ):
+        budgeted = played.has_budget(entry, keeps_budget=station.task.mechanism.keeps_budget)
+        dossier["budget balance"].note = _budget_note(*balance, budgeted=budgeted)
+        if not dossier["truthfulness"].tries:
+            dossier["truthfulness"].note = "No replay had an honest device online and settled."
+    for start in efficiency.STARTS:
+        watch(model.round, f"starting from {start}")
+        _examine_start(model, start, [dossier[f"efficiency from {start}"] for dossier in dossiers])
+
+    findings = (
+        evidence.finding(station.task.name, station.task.mechanism.kind, property)
+        for station, dossier in zip(model.macro_stations, dossiers, strict=True)
+        for property, evidence in dossier.items()
+    )
+    return Audit(scenario.seed, scenario.rounds, tuple(findings))
+
+
+def _dossier() -> dict[str, Evidence]:
+    return {
+        "individual rationality": Evidence("No device lost, or was offered a loss, in any round."),
+        "truthfulness": Evidence("No device gained by a false ask.", sampled=True),
+        "budget balance": Evidence(""),
+        "equilibrium": Evidence("No device could gain by changing its action alone, in any round."),
+    } | {f"efficiency from {start}": Evidence("", sampled=True) for start in efficiency.STARTS}
+
+
+def _unpoliced(scenario: Scenario, start: str | None = None) -> FederatedModel:
+    """A model that lets its mechanisms overspend."""
+    model = FederatedModel(scenario, None, **({"behaviour.start": start} if start else {}))
+    for station in model.macro_stations:
+        station.enforces_budget = False
+    return model
+
+
+def _examine_round(model: FederatedModel, dossiers: list[dict[str, Evidence]]) -> None:
+    unrest = played.unrest([entry.game for entry in model.last], model.actions, model.population)
+    for task, (entry, dossier) in enumerate(zip(model.last, dossiers, strict=True)):
+        deciding = int(entry.game.seen.online.sum())
+        keeps_budget = model.macro_stations[task].task.mechanism.keeps_budget
+        breach = played.irrationality(entry, model.population)
+        dossier["individual rationality"].add(deciding, breach)
+        dossier["budget balance"].add(1, played.overspending(entry, keeps_budget=keeps_budget))
+        dossier["equilibrium"].add(deciding, unrest.get(task))
+
+
+def _examine_start(own: FederatedModel, start: str, evidence: list[Evidence]) -> None:
+    scenario = own.settings
+    hopeless = all(efficiency.why_no_optimum(entry) for entry in own.last)
+    for order in range(1 if hopeless else efficiency.orders(scenario, len(own.population))):
+        model = own
+        if not hopeless and (order or start != scenario.behaviour.start):
+            try:
+                model = _unpoliced(scenario, start)
+            except SettingError as refusal:
+                for each in evidence:
+                    each.note = f"The scenario cannot start there ({refusal})."
+                return
+            model.decision_stream += f" {order}" if order else ""
+            while model.running:
+                model.play_round()
+        for task, each in enumerate(evidence):
+            efficiency.judge(model.last, task, model.population, each)
+        if all(each.worst for each in evidence):
+            return
+
+
+def _budget_note(surplus: float, revenue: float, *, budgeted: bool) -> str:
+    if budgeted:
+        return "The rewards kept within the budget and the cap in every round."
+    if surplus > ROUNDING * (revenue + 1):
+        return f"Sales covered the rewards in every round, and left up to {money(surplus)} over."
+    return "Sales equalled the rewards in every round."

@@ -1,0 +1,24 @@
+"""`flabm analyze` and `flabm audit`: what theory says of a market, and of its mechanism."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from scenarios.commands.options import Assignments, ScenarioName
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the same as JSON.")]
+
+
+def audit(scenario: ScenarioName, assignments: Assignments = None, as_json: AsJson = False) -> None:
+    """Test the mechanism's rationality, truthfulness, budget, equilibrium and efficiency."""
+    from scenarios.loading import load, parse_overrides
+
+    settings = load(scenario, parse_overrides(assignments or []))
+
+    from abm.audit import examination
+    from scenarios.commands.progress import progress_bar
+
+    with progress_bar("Rounds", settings.rounds) as show:
+        found = examination.audit(settings, show)
+    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
