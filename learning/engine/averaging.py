@@ -1,7 +1,8 @@
 """One round: clients train, stations average their clients, the server averages the stations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -57,15 +58,27 @@ class Round:
         if edge_rounds == 1:
             # Stations count by their total weights, which cancel: this is the flat average.
             return self._average(start, np.arange(len(clients)), steps, total, 0)
-        move, stations = torch.zeros_like(start), self.weighting.edge[clients]
-        for station in np.unique(stations):
-            own = np.flatnonzero(stations == station)
-            mass, moved = self.weighting.mass(clients[own], station), torch.zeros_like(start)
-            for turn in range(min(edge_rounds, steps[own].max())):
-                part = (steps[own] + edge_rounds - 1 - turn) // edge_rounds
-                moved += self._average(start + moved, own, part, mass, turn)
+        stations = self.weighting.edge[clients]
+        regions = [np.flatnonzero(stations == station) for station in np.unique(stations)]
+        # Threads take whole stations if there are enough, and otherwise share each one's clients.
+        outer, inner = self.crew, Crew(1)
+        if len(regions) < 2 * self.crew.threads:
+            outer, inner = inner, outer
+        station = partial(replace(self, crew=inner)._station, start, edge_rounds)
+        move = torch.zeros_like(start)
+        for moved, mass in outer.map(station, regions):
             move.add_(moved, alpha=mass / total)
         return move
+
+    def _station(self, start: Tensor, turns: int, places: Integers) -> tuple[Tensor, float]:
+        """One station's model after averaging several times, less `start`, and its weight."""
+        clients, steps = self.jobs.clients[places], self.jobs.steps[places]
+        mass = self.weighting.mass(clients, self.weighting.edge[clients[0]])
+        moved = torch.zeros_like(start)
+        for turn in range(min(turns, steps.max())):
+            part = (steps + turns - 1 - turn) // turns
+            moved += self._average(start + moved, places, part, mass, turn)
+        return moved, mass
 
     def _average(
         self, start: Tensor, places: Integers, steps: Integers, mass: float, turn: int

@@ -1,6 +1,7 @@
 """What each update is worth on the validation set, alone or in a subset."""
 
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from learning.engine.threads import Crew, crew
 from learning.engine.trainer import Updates
 from learning.records import Floats, Integers, Jobs, LearningError
 
+MODELS_AT_ONCE = 8
 MAX_KEPT = 2**30
 """Jobs times weights: 4 GiB of float32."""
 
@@ -29,24 +31,30 @@ class Contributions:
         self._kept = start.new_zeros(count, len(start)) if keep else None
         self._accuracies: Floats = np.zeros(count)
         self.seconds = 0.0
-        """Spent on watching, which is no part of training."""
+        """Spent on scoring while the round trained, which is no part of training."""
 
     def watch(self, stacks: list[tuple[Integers, Updates]]) -> None:
-        def score(stack: tuple[Integers, Updates]) -> None:
-            places, moves = stack[0], stack[1].each()
-            if self._kept is None:
-                self._accuracies[places] = self._exam.accuracies(self._start, moves, Crew(1))
-            else:
-                self._kept.index_add_(0, torch.from_numpy(places).to(moves.device), moves)
+        """See `Watcher`. If updates are kept, threads may call this at once for different jobs."""
+        groups = [
+            (places[some], partial(updates.each, some))
+            for places, updates in stacks
+            for some in _groups(len(places))
+        ]
+        if self._kept is None:
+            began = time.perf_counter()
+            list(self._crew.map(lambda group: self._score(group[0], group[1]()), groups))
+            self.seconds += time.perf_counter() - began
+            return
+        for places, moves in groups:
+            self._kept.index_add_(0, torch.from_numpy(places).to(self._kept.device), moves())
 
-        began = time.perf_counter()
-        list(self._crew.map(score, stacks))
-        self.seconds += time.perf_counter() - began
+    def _score(self, places: Integers | slice, moves: Tensor) -> None:
+        self._accuracies[places] = self._exam.accuracies(self._start + moves)
 
     def gains(self) -> Floats:
         """Each local model's accuracy less that of the round's start (FL-IMP, equation 3)."""
-        if self._kept is not None and len(self._kept):
-            self._accuracies = self._exam.accuracies(self._start, self._kept, self._crew)
+        if (kept := self._kept) is not None:
+            list(self._crew.map(lambda some: self._score(some, kept[some]), _groups(len(kept))))
         before = self._exam.accuracy(self._start, self._crew)
         return np.where(self._jobs.steps > 0, self._accuracies - before, 0.0)
 
@@ -60,3 +68,7 @@ class Contributions:
         with crew(self._start.device) as team:
             weights = torch.from_numpy(shares).to(self._start.device)
             return self._exam.accuracy(torch.addmv(self._start, self._kept.T, weights), team)
+
+
+def _groups(count: int) -> list[slice]:
+    return [slice(first, first + MODELS_AT_ONCE) for first in range(0, count, MODELS_AT_ONCE)]

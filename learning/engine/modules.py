@@ -54,8 +54,8 @@ class _Moves:
     def total(self, shares: Tensor) -> Tensor:
         return shares @ self.moves
 
-    def each(self) -> Tensor:
-        return self.moves
+    def each(self, some: slice) -> Tensor:
+        return self.moves[some]
 
 
 class ModuleTrainer:

@@ -49,8 +49,8 @@ class Copies:
         moves = self._values.flatten(1)
         return torch.addmv(self._origin.flatten(), moves.T, shares, beta=-float(shares.sum()))
 
-    def each(self) -> Tensor:
-        return (self._values - self._origin).flatten(1)
+    def each(self, some: slice) -> Tensor:
+        return (self._values[some] - self._origin).flatten(1)
 
 
 class Unbuilt:
@@ -91,5 +91,5 @@ class Unbuilt:
         moves = (self._moves * shares[:, None, None]).flatten(0, 1)
         return (moves.T @ self._inputs.flatten(0, 1)).flatten()
 
-    def each(self) -> Tensor:
-        return torch.bmm(self._moves.mT, self._inputs).flatten(1)
+    def each(self, some: slice) -> Tensor:
+        return torch.bmm(self._moves[some].mT, self._inputs[some]).flatten(1)

@@ -11,8 +11,9 @@ from learning.engine.threads import Crew
 from learning.engine.trainer import Trainer, losses
 from learning.records import DivergedError, Floats, Score
 
-SAMPLES_PER_CALL = 512
-MODELS_PER_CALL = 8
+FEWEST_SAMPLES = 512
+MOST_PARTS = 8
+"""One model's samples are shared out to threads in parts, within these bounds."""
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,17 @@ class Exam:
     def accuracy(self, model: Tensor, crew: Crew) -> float:
         return float(self._accuracy(self._outputs(model, crew))[0])
 
-    def accuracies(self, start: Tensor, moves: Tensor, crew: Crew) -> Floats:
-        """The accuracy of `start` plus each row of `moves`."""
-
-        def accuracy(some: Tensor) -> Floats:
-            return self._accuracy(self.trainer.predict(start + some, self.inputs))
-
-        return np.concatenate(list(crew.map(accuracy, torch.split(moves, MODELS_PER_CALL))))
+    def accuracies(self, models: Tensor) -> Floats:
+        """The accuracy of each of a few models."""
+        return self._accuracy(self.trainer.predict(models, self.inputs))
 
     def _outputs(self, model: Tensor, crew: Crew) -> Tensor:
         def predict(inputs: Tensor) -> Tensor:
             return self.trainer.predict(model[None], inputs)
 
-        return torch.cat(list(crew.map(predict, torch.split(self.inputs, SAMPLES_PER_CALL))), 2)
+        parts = self.inputs.chunk(min(MOST_PARTS, math.ceil(len(self.inputs) / FEWEST_SAMPLES)))
+        return torch.cat(list(crew.map(predict, parts)), 2)
 
     def _accuracy(self, outputs: Tensor) -> Floats:
         right = outputs.max(1).indices == self.targets
-        return np.asarray(right.sum(1).tolist()) / len(self.targets)
+        return np.asarray(right.sum(1).cpu().numpy() / len(self.targets))

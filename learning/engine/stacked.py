@@ -29,8 +29,8 @@ class _Moves:
     def total(self, shares: Tensor) -> Tensor:
         return torch.cat([parameter.total(shares) for parameter in self.parameters])
 
-    def each(self) -> Tensor:
-        return torch.cat([parameter.each() for parameter in self.parameters], 1)
+    def each(self, some: slice) -> Tensor:
+        return torch.cat([parameter.each(some) for parameter in self.parameters], 1)
 
 
 class StackedTrainer:

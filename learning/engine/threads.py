@@ -32,20 +32,20 @@ class Crew:
     """The threads that torch was allowed to use."""
 
     def __init__(self, threads: int) -> None:
-        self._threads = threads
+        self.threads = threads
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order. Only a few wait at any time, so memory stays bounded."""
         items = list(items)
-        if self._threads == 1 or len(items) == 1:
+        if self.threads == 1 or len(items) == 1:
             yield from map(work, items)
             return
-        pool = _pool(self._threads, os.getpid())
+        pool = _pool(self.threads, os.getpid())
         waiting: deque[Future[Result]] = deque()
         try:
             for item in items:
                 waiting.append(pool.submit(work, item))
-                if len(waiting) > 3 * self._threads:
+                if len(waiting) > 3 * self.threads:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()

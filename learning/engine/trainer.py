@@ -29,8 +29,8 @@ class Updates(Protocol):
     def total(self, shares: Tensor) -> Tensor:
         """The sum of the moves, each times its share."""
 
-    def each(self) -> Tensor:
-        """The moves, one for each client along the first dimension."""
+    def each(self, some: slice) -> Tensor:
+        """The moves of some of the clients, one in each row."""
 
 
 class Trainer(Protocol):

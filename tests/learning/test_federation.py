@@ -51,20 +51,18 @@ def test_a_round_follows_from_its_arguments_alone():
     assert not torch.equal(federation(1, model="mlp").initial_model().vector, start)
 
 
-@pytest.mark.parametrize("model", ["logistic", "mlp", "lenet"])
-def test_threads_do_not_change_a_bit(model):
-    before, results = torch.get_num_threads(), []
-    try:
-        for threads in (1, 2, 5):
-            torch.set_num_threads(threads)
-            task = federation(clients=roster([40] * 60), model=model, reuse=True)
-            jobs = Jobs(np.arange(60), np.arange(60) % 4)
-            trained = task.train(task.initial_model(), jobs, 1, gains=True)
-            vector = trained.model.vector.tolist()
-            results.append((vector, trained.gains.tolist(), task.test(trained.model)))
-            assert torch.get_num_threads() == threads
-    finally:
-        torch.set_num_threads(before)
+@pytest.mark.parametrize(("model", "edge_rounds"), [("logistic", 1), ("mlp", 2), ("lenet", 1)])
+def test_threads_do_not_change_a_bit(model, edge_rounds):
+    clients = roster([40] * 60, edge=np.arange(60) % 5)
+    results = []
+    for threads in (1, 2, 5):
+        torch.set_num_threads(threads)
+        task = federation(clients=clients, model=model, reuse=True, edge_rounds=edge_rounds)
+        jobs = Jobs(np.arange(60), np.arange(60) % 4)
+        trained = task.train(task.initial_model(), jobs, 1, gains=True)
+        vector = trained.model.vector.tolist()
+        results.append((vector, trained.gains.tolist(), task.test(trained.model)))
+        assert torch.get_num_threads() == threads
     assert results[0] == results[1] == results[2]
 
 

@@ -57,6 +57,7 @@ def test_dropout_depends_only_on_the_seed_the_round_and_the_client():
     together = task.train(start, JOBS, 1).model.vector
     alone = [task.train(start, Jobs(JOBS.clients[[c]], JOBS.steps[[c]]), 1) for c in range(5)]
     torch.testing.assert_close(torch.stack([t.model.vector for t in alone]).mean(0), together)
+    torch.set_num_threads(3)
     assert torch.equal(task.train(start, JOBS, 1).model.vector, together)
     assert torch.equal(torch.get_rng_state(), state)
     assert task.test(start) == before

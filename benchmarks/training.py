@@ -1,0 +1,98 @@
+"""Time `flabm run` beside a plain PyTorch loop, pfl, Flower and JAX, on the same workloads.
+
+    python -m venv peers && peers/bin/pip install -r benchmarks/requirements.txt
+    unshare -n sh -c 'ip link set lo up && python benchmarks/training.py peers/bin/python'
+
+The private network keeps the ports that Ray and Gloo open away from other machines. The data are
+those of Debian's `dataset-fashion-mnist`. A time is the median round after the first, training
+and averaging only. Only ratios from one run mean anything. All engines start from the same
+weights; fl-abm draws its own shards, cohorts and batches.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import load_file
+
+HERE = Path(__file__).parent
+WORKLOADS = ["logistic", "mlp", "crowd", "cnn"]
+PEERS = ["flower", "pfl", "loop", "jax"]
+FLOWER_ROUNDS = 3
+"""Flower takes many seconds a round on `crowd`. Its models are the loop's, up to rounding."""
+
+
+def output_of(*command: object) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def run_flabm(workload: str, out: Path, *changes: str) -> Path:
+    flabm, scenario = Path(sys.executable).with_name("flabm"), HERE / "workloads" / workload
+    output_of(flabm, "run", f"{scenario}.yaml", "--out", out, *(f"--set={c}" for c in changes))
+    return out
+
+
+def time_flabm(workload: str, rounds: int, folder: Path) -> tuple[float, float]:
+    """Seconds per round, and the last test accuracy."""
+    out = run_flabm(workload, folder / "timed", f"rounds={rounds}")
+    table = pd.read_parquet(out / "rounds.parquet").sort_values("round")
+    return table["train_seconds"].iloc[1:].median(), table["test_accuracy"].iloc[-1]
+
+
+def first_weights(workload: str, folder: Path) -> Path:
+    """A run without money saves the model that it began with. The peers begin there too."""
+    out = run_flabm(workload, folder / "idle", "rounds=1", "market.budget=0")
+    state = load_file(next(out.rglob("*.safetensors")))
+    layers = sorted({int(name.split(".")[0]) for name in state})
+    np.savez(folder / "start.npz", *(state[f"{n}.{p}"] for n in layers for p in ("weight", "bias")))
+    return folder / "start.npz"
+
+
+def time_peer(
+    python: Path, peer: str, workload: str, rounds: int, start: Path
+) -> tuple[float, float]:
+    options = ["--peer", peer, "--workload", workload, "--rounds", rounds, "--start", start]
+    report = json.loads(output_of(python, HERE / "peers.py", *options).splitlines()[-1])
+    return report["seconds_per_round"], report["test_accuracy"]
+
+
+def compare(python: Path, peers: list[str], workload: str, rounds: int, folder: Path) -> None:
+    start = first_weights(workload, folder)
+    ours, accuracy = time_flabm(workload, rounds, folder)
+    print(f"| {workload} | fl-abm | {ours:.3g} | 1 | {rounds} | {accuracy:.3f} |")
+    for peer in peers:
+        count = min(rounds, FLOWER_ROUNDS) if peer == "flower" else rounds
+        seconds, accuracy = time_peer(python, peer, workload, count, start)
+        figures = f"{seconds:.3g} | {seconds / ours:.1f} | {count} | {accuracy:.3f}"
+        print(f"| {workload} | {peer} | {figures} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("python", type=Path, help="the interpreter that has the peers installed")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--rounds", type=int, default=10)
+    args = parser.parse_args()
+    if args.rounds < 2:
+        parser.error("--rounds must be at least 2: the first round is not timed")
+
+    print("| Workload | Engine | Seconds a round | Times fl-abm's | Rounds | Test accuracy |")
+    print("|---|---|---|---|---|---|")
+    for workload in args.workloads:
+        with tempfile.TemporaryDirectory() as folder:
+            compare(args.python, args.peers, workload, args.rounds, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
