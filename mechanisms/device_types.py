@@ -19,6 +19,14 @@ def labels_of(first: NDArray[Any], *more: NDArray[Any]) -> Ints:
     return labels
 
 
+def places_within(labels: NDArray[Any]) -> Ints:
+    """How many earlier entries have each entry's label."""
+    order = np.argsort(labels, kind="stable")
+    places = np.empty(len(labels), dtype=np.int64)
+    places[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return places
+
+
 @dataclass(frozen=True)
 class Types:
     """Some of a population's devices, grouped by equal traits."""

@@ -15,7 +15,7 @@ from abm.revision import open_actions
 from abm.streams import stream
 from mechanisms import Action
 from mechanisms.arrays import Floats, Ints, read_only
-from mechanisms.device_types import labels_of
+from mechanisms.device_types import labels_of, places_within
 
 if TYPE_CHECKING:
     from abm.model import FederatedModel
@@ -104,10 +104,10 @@ class Replay:
         devices, game = self.model.population, self.truth.games[task]
         who = rng.permutation(np.flatnonzero(game.seen.online & ~devices.free_rider))
         joins = self.truth.actions[task, who] == Action.JOIN
-        turns = _turns(labels_of(self.truth.actions[task, who], devices.group[who]))
+        turns = places_within(labels_of(self.truth.actions[task, who], devices.group[who]))
         who, joins = who[order := np.argsort(turns, kind="stable")], joins[order]
         # Joiners, who have most to lie about, get every other place however many groups there are.
-        return who[np.lexsort((~joins, _turns(joins)))]
+        return who[np.lexsort((~joins, places_within(joins)))]
 
     def _lies(self, task: int, device: int, rng: np.random.Generator) -> Iterator[float]:
         """Multiples of the cost, then asks just beside a rival's, and asks at random."""
@@ -128,11 +128,3 @@ class Replay:
         rng = stream(self.model.settings.seed, self.model.decision_stream, self.model.round)
         decided = self.behaviour.settle(games, open_actions(games, self.began), {}, rng)
         return _Settled(games, open_actions(games, decided.actions), decided.settled)
-
-
-def _turns(labels: Ints) -> Ints:
-    """How many earlier entries have each entry's label."""
-    order = np.argsort(labels, kind="stable")
-    turns = np.empty(len(labels), dtype=np.int64)
-    turns[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return turns

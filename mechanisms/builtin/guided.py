@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from mechanisms import Coalitions, Mechanism, Observation, Quote, State, Terms, needs
+from mechanisms import Coalitions, Explanation, Mechanism, Observation, Quote, State, Terms, needs
 from mechanisms.arrays import Ints
+from mechanisms.theory.charts import market_charts
 
 
 class Guided(Mechanism):
@@ -30,3 +31,6 @@ class Guided(Mechanism):
             return Quote(seen.asks[who] - price, price)
 
         return Terms(best.joined.astype(float), quote)
+
+    def explain(self, seen: Observation, state: State) -> Explanation:
+        return Explanation(charts=market_charts(seen))

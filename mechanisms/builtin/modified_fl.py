@@ -4,7 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from mechanisms import Mechanism, Observation, Quote, State, Terms, needs
+from mechanisms import Explanation, Mechanism, Observation, Quote, State, Terms, needs
+from mechanisms.theory.charts import market_charts
 
 
 class ModifiedFL(Mechanism):
@@ -15,3 +16,6 @@ class ModifiedFL(Mechanism):
 
     def terms(self, seen: Observation, state: State) -> Terms:
         return Terms(np.ones(len(seen.asks)), lambda _, joined: Quote(0.0, joined.utility))
+
+    def explain(self, seen: Observation, state: State) -> Explanation:
+        return Explanation(charts=market_charts(seen))

@@ -5,9 +5,20 @@ from typing import Literal, Self
 
 import numpy as np
 
-from mechanisms import Coalitions, Mechanism, Need, Observation, Quote, State, Terms, needs
+from mechanisms import (
+    Coalitions,
+    Explanation,
+    Mechanism,
+    Need,
+    Observation,
+    Quote,
+    State,
+    Terms,
+    needs,
+)
 from mechanisms.arrays import Floats, Ints
 from mechanisms.device_types import Types
+from mechanisms.theory.charts import market_charts
 from mechanisms.worth import Worth
 
 # Every quote sums over the types.
@@ -58,6 +69,9 @@ class Semts(Mechanism):
             return Quote(seen.asks[who] - withheld, price)
 
         return Terms(np.ones(len(seen.asks)), quote, market.types.labels)
+
+    def explain(self, seen: Observation, state: State) -> Explanation:
+        return Explanation(charts=market_charts(seen))
 
 
 @dataclass(frozen=True)
