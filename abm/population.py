@@ -121,7 +121,7 @@ def _values(pick: Picker, trait: str, spread: float | Range[Any], count: int) ->
 def _whole_values(pick: Picker, trait: str, spread: int | Range[Any], count: int) -> Ints:
     low, high = ends(spread)
     drawn = np.full(count, low) if low == high else pick(trait, low, high + 1, count)
-    return np.minimum(drawn, high).astype(np.int64)
+    return np.asarray(np.minimum(drawn, high), dtype=np.int64)
 
 
 def _traits(
@@ -151,7 +151,9 @@ def _region_sizes(scenario: Scenario, pick: Picker) -> Ints | None:
     network = scenario.network
     if network.devices_per_edge is None:
         return None
-    return _whole_values(pick, "devices per edge", network.devices_per_edge, network.edge_stations)
+    sizes = _whole_values(pick, "devices per edge", network.devices_per_edge, network.edge_stations)
+    sizes[0] += not sizes.any()  # No mechanism should have to cope with an empty roster.
+    return sizes
 
 
 def _group_sizes(groups: tuple[Group, ...], region_sizes: Ints | None) -> list[int]:

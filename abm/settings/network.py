@@ -102,7 +102,7 @@ class Network(Settings):
     edge_stations: Annotated[int, Field(ge=1, le=MAX_STATIONS)] = 1
     """The number of regions. Groups with a `count` are dealt to them in turn."""
     devices_per_edge: Spread[Headcount] | None = None
-    """The devices in each region, for groups that give a `share`."""
+    """The devices in each region, for groups that give a `share`; at least one in all."""
     edge_outage: Share = 0
     """The chance per round that a station goes down."""
     tasks_per_edge: Annotated[int, Field(ge=1)] | None = None

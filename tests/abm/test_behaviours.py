@@ -103,8 +103,13 @@ def test_cold_logit_settles():
 
 @pytest.mark.parametrize(
     ("markup", "ties", "start", "joined"),
-    [(0, "join", "nobody", 5), (0, "stay", "nobody", 0), (0, "stay", "everybody", 5)]
-    + [(1e-9, "stay", "nobody", 5), (-1e-9, "join", "everybody", 0)],
+    [
+        (0, "join", "nobody", 5),
+        (0, "stay", "nobody", 0),
+        (0, "stay", "everybody", 5),
+        (1e-9, "stay", "nobody", 5),
+        (-1e-9, "join", "everybody", 0),
+    ],
 )
 def test_ties_and_starts(markup, ties, start, joined):
     behaviour = {"behaviour.ties": ties, "behaviour.start": start}

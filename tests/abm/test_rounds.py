@@ -79,16 +79,12 @@ def test_divisible_money_is_placed_as_far_as_the_caps_allow(mechanism, overrides
     assert result.devices.work.tolist() == pytest.approx(result.devices.reward / 2)
 
 
-@pytest.mark.parametrize("mechanism", [*BUDGET_MECHANISMS, "semts", "guided", "modified-fl"])
-def test_a_seed_may_draw_no_device_at_all(mechanism):
-    market = {"budget": 12, "utility": {"exponent": 1}, "error": {"data_variance": 10}}
-    groups = [{"share": 1, "samples": 10, "cost": 2}]
-    network = {"devices_per_edge": {"min": 0, "max": 1}}
-    results = [
-        paid(mechanism=mechanism, market=market, devices=groups, network=network, seed=seed)
-        for seed in range(5)
-    ]
-    assert {(len(r.population), r.rounds.joined.iloc[-1]) for r in results} == {(0, 0), (1, 1)}
+def test_no_seed_draws_an_empty_roster():
+    groups, network = (
+        [{"share": 1, "samples": 10, "cost": 2}],
+        {"devices_per_edge": {"min": 0, "max": 1}},
+    )
+    assert {len(paid(devices=groups, network=network, seed=s).population) for s in range(8)} == {1}
 
 
 def test_steps_are_rounded_without_bias():

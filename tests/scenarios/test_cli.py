@@ -101,7 +101,8 @@ def test_list_init_and_check(flabm, tmp_path):
     ],
 )
 def test_heavy_imports_are_late(arguments, unwanted):
-    script = "import atexit, sys, scenarios.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
+    script += "from scenarios.cli import main; main()"
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, check=True, text=True
     )

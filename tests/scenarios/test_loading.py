@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from abm import Scenario
 from abm.checks import checked
-from mechanisms.settings import SettingError
 from scenarios import InputError, load
 from scenarios.document import Document
-from scenarios.loading import bundled, parse_overrides
+from scenarios.loading import bundled, parse_overrides, scenario_of
 
 CLEAN = """\
 rounds: 3
@@ -38,37 +38,97 @@ def write(tmp_path):
     ("old", "new", "message"),
     [
         ("budget", "bugdet", "line 8: market.bugdet: unknown key; did you mean 'budget'?"),
-        ("samples", "Samples", "line 5: devices.small.Samples: unknown key; did you mean 'samples'?"),
+        (
+            "samples",
+            "Samples",
+            "line 5: devices.small.Samples: unknown key; did you mean 'samples'?",
+        ),
         ("max", "maxi", "line 6: devices.small.cost.maxi: unknown key; did you mean 'max'?"),
-        ("rounds: 3", "rounds: 3\nrounds: 4", "line 2: rounds: repeated key; it first stands on line 1"),
-        ("count: 10", "count: -1", "line 4: devices.small.count: expected greater than or equal to 0"),
+        (
+            "rounds: 3",
+            "rounds: 3\nrounds: 4",
+            "line 2: rounds: repeated key; it first stands on line 1",
+        ),
+        (
+            "count: 10",
+            "count: -1",
+            "line 4: devices.small.count: expected greater than or equal to 0",
+        ),
         ("count: 10", "count: 1.5", "line 4: devices.small.count: expected a whole number"),
         ("count: 10", "count: true", "line 4: devices.small.count: expected a number"),
-        ("count: 10", "count: 1e12", "line 4: devices.small.count: expected less than or equal to 10000000"),
+        (
+            "count: 10",
+            "count: 1e12",
+            "line 4: devices.small.count: expected less than or equal to 10000000",
+        ),
         ("count: 10", "count: 0", "line 2: devices: expected 1 to 10,000,000 devices, not 0"),
         ("count: 10", "share: 1", "line 4: devices.small.share: needs network.devices_per_edge"),
         ("budget: 5", "budget: .nan", "line 8: market.budget: expected a finite number"),
-        ("budget: 5", "budget: 2,5", "line 8: market.budget: expected a number, and found '2,5'; write decimals"),
-        ("min: 1", "min: 0,5", "line 6: devices.small.cost.5: found the number 5 where a key should be"),
+        (
+            "budget: 5",
+            "budget: 2,5",
+            "line 8: market.budget: expected a number, and found '2,5'; write",
+        ),
+        (
+            "min: 1",
+            "min: 0,5",
+            "line 6: devices.small.cost.5: found the number 5 where a key should be",
+        ),
         ("min: 1", "min: 3", "line 6: devices.small.cost: min (3) is above max (2)"),
-        ("min: 1", "min: -1", "line 6: devices.small.cost.min: expected greater than or equal to 0"),
+        (
+            "min: 1",
+            "min: -1",
+            "line 6: devices.small.cost.min: expected greater than or equal to 0",
+        ),
         ("min: 1", "min: 0", "line 2: devices: mechanism auction needs a positive cost"),
         ("budget: 5", "cap: 5", "line 7: market.budget: mechanism auction needs a budget"),
-        ("budget: 5", "work: Whole", "line 8: market.work: unknown value 'Whole'; did you mean 'whole'?"),
+        (
+            "budget: 5",
+            "work: Whole",
+            "line 8: market.work: unknown value 'Whole'; did you mean 'whole'?",
+        ),
         ("budget: 5", "utility: power", "line 7: market.error: a utility needs an error"),
         ("  budget", "\tbudget", "line 8: found a tab"),
         ("    samples: 50\n", "", "line 3: devices.small.samples: is required"),
-        ("auction", "aution", "line 9: mechanism: unknown mechanism 'aution'; did you mean 'auction'?"),
-        ("auction", "{kind: fl-imp, targte: 1}", "line 9: mechanism.targte: unknown key; did you mean 'target'?"),
+        (
+            "auction",
+            "aution",
+            "line 9: mechanism: unknown mechanism 'aution'; did you mean 'auction'?",
+        ),
+        (
+            "auction",
+            "{kind: fl-imp, targte: 1}",
+            "line 9: mechanism.targte: unknown key; did you mean 'target'?",
+        ),
         ("auction", "semts", "line 7: market.utility: mechanism semts needs a utility"),
         ("mechanism: auction", "", "mechanism: is required"),
-        ("rounds: 3", "learning: {model: {kind: mlp, hiden: [3]}}", "line 1: learning.model.hiden: unknown key; did you mean 'hidden'?"),
-        ("rounds: 3", "learning: {dataset: minst}", "line 1: learning.dataset: unknown value 'minst'; did you mean 'mnist'?"),
-        ("rounds: 3", "learning: {dataset: {kind: mnist, path: nowhere}}", "line 1: learning.dataset.path: "),
-        ("rounds: 3", "goal: {test_accuracy: 85}", "line 1: goal.test_accuracy: expected less than or equal to 1"),
-        ("rounds: 3", "behaviour: {start: optimum}", "market.utility: behaviour.start: optimum needs a utility"),
+        (
+            "rounds: 3",
+            "learning: {model: {kind: mlp, hiden: [3]}}",
+            "line 1: learning.model.hiden: unknown key; did you mean 'hidden'?",
+        ),
+        (
+            "rounds: 3",
+            "learning: {dataset: minst}",
+            "line 1: learning.dataset: unknown value 'minst'; did you mean 'mnist'?",
+        ),
+        (
+            "rounds: 3",
+            "learning: {dataset: {kind: mnist, path: nowhere}}",
+            "line 1: learning.dataset.path: ",
+        ),
+        (
+            "rounds: 3",
+            "goal: {test_accuracy: 85}",
+            "line 1: goal.test_accuracy: expected less than or equal to 1",
+        ),
+        (
+            "rounds: 3",
+            "behaviour: {start: optimum}",
+            "market.utility: behaviour.start: optimum needs a utility",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_fault_is_named_with_its_file_line_and_key(write, old, new, message):
     path = write(CLEAN.replace(old, new))
     with pytest.raises(InputError) as caught:
@@ -192,11 +252,8 @@ def test_damaged_text_is_read_or_refused(edits):
     text = CLEAN
     for at, cut, scrap in edits:
         text = text[:at] + scrap + text[at + cut :]
-    document = None
     try:
-        document = Document.parse(text, "fuzzed")
-        assert checked(document.data).rounds >= 1
-    except SettingError as error:
-        assert str(document.fault(error)).startswith("fuzzed")
+        verdict = scenario_of(Document.parse(text, "fuzzed"))
     except InputError as error:
-        assert str(error).startswith("fuzzed")
+        verdict = str(error)
+    assert isinstance(verdict, Scenario) or verdict.startswith("fuzzed")

@@ -1,0 +1,96 @@
+"""The manual's commands and code run, from an installed wheel, outside the checkout.
+
+On each page, in order: a block whose first line is `# name.ext` is saved under that name, the `$`
+lines of a `console` block are run, and a `python` block is run after the page's earlier ones.
+"""
+
+import json
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from scenarios import load
+from scenarios.document import Document
+from scenarios.loading import bundled
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+RUNNABLE = [
+    page for page in PAGES if re.search("^```(console|python)", page.read_text("utf-8"), re.M)
+]
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The environment of a user who has installed the wheel."""
+    target = tmp_path_factory.mktemp("installed")
+    options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", target]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, ROOT], check=True)
+    folders = [target / "bin", Path(sys.executable).parent, os.environ["PATH"]]
+    return os.environ | {"PYTHONPATH": str(target), "PATH": os.pathsep.join(map(str, folders))}
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_a_page_runs(page, installed, tmp_path):
+    def shell(command):
+        done = subprocess.run(
+            command, shell=True, cwd=tmp_path, env=installed, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
+
+    script, pending = "", False
+    for language, body in [*BLOCK.findall(page.read_text("utf-8")), ("console", "")]:
+        if named := re.match(r"# ([\w./-]+\.\w+)\n", body):
+            file = tmp_path / named[1]
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(body[named.end() :], encoding="utf-8")
+        elif language == "python":
+            script, pending = script + body, True
+        elif language == "console":
+            if pending:
+                (tmp_path / "page.py").write_text(script, encoding="utf-8")
+                shell("python page.py")
+                pending = False
+            for command in re.findall(r"^\$ (.*)", body.replace("\\\n", " "), re.MULTILINE):
+                shell(command)
+
+
+def test_the_wheel_is_what_runs_and_is_whole(installed, tmp_path):
+    where = [sys.executable, "-c", "import scenarios; print(scenarios.__file__)"]
+    found = subprocess.check_output(where, cwd=tmp_path, env=installed, text=True)
+    target = Path(installed["PYTHONPATH"])
+    assert Path(found.strip()).is_relative_to(target)
+    for package in ("abm", "learning", "mechanisms", "scenarios"):
+        files = [p for p in (ROOT / package).rglob("*.*") if "__pycache__" not in p.parts]
+        assert ROOT / package / "py.typed" in files
+        assert [p for p in files if not (target / p.relative_to(ROOT)).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_generated_files_are_current():
+    for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["generated"]().items():
+        assert path.read_text("utf-8") == text, "run python docs/generate.py"
+
+
+def test_the_schema_accepts_scenarios_and_catches_slips():
+    schema = json.loads((ROOT / "scenarios/scenario.schema.json").read_text())
+    validator = jsonschema.Draft202012Validator(schema)
+    for name, path in bundled().items():
+        validator.validate(Document.read(path).data)
+        validator.validate(load(name).model_dump(mode="json"))
+    typed = Document.read(bundled()["semts"]).data
+    assert validator.is_valid(typed | {"mechanism": {"kind": "mine.py:Mine", "anything": 1}})
+    for slip in ({"round": 3}, {"rounds": 0}, {"mechanism": {"kind": "fl-imp", "targte": 1}}):
+        assert not validator.is_valid(typed | slip)
