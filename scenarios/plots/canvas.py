@@ -40,11 +40,16 @@ _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"D
 
 
 def figure(
-    rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None, **subplots: Any
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    size: tuple[float, float] | None = None,
+    layout: str = "constrained",
+    **subplots: Any,
 ) -> tuple[Figure, Any]:
     """A figure and its axes, as `pyplot.subplots` gives them. `size` is the whole, in inches."""
     size = size or (max(4.6, 3.5 * columns), 3.3 if rows == 1 else 3.0 * rows)
-    whole = Figure(figsize=size, layout="constrained")
+    whole = Figure(figsize=size, layout=layout)  # type: ignore[arg-type]
     with mpl.rc_context(_STYLE):
         axes = whole.subplots(rows, columns, **subplots)
     for ax in whole.axes:

@@ -32,7 +32,7 @@ _NAMES = {
     "market.cap": "Cap per device (money)",
     "market.price": "Price (money)",
     "market.cost_per_sample": "Cost per sample (money)",
-    "market.error.client_variance": "Client variance σ²",  # noqa: RUF001
+    "market.error.client_variance": "Client variance σ²",
     "network.deadline": "Deadline (s)",
     "network.edge_outage": "Edge outage (chance per round)",
     "capacity.breakdown": "Breakdown (chance per round)",

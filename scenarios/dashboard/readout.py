@@ -1,0 +1,51 @@
+"""The last round's numbers, as a small table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from abm.model import FederatedModel
+from scenarios.plots.words import label_of, number
+
+_COLUMNS = {
+    "joined": "Joined",
+    "bought": "Bought",
+    "abstained": "Abstained",
+    "offline": "Offline",
+    "rewards_paid": "Rewards",
+    "revenue": "Sales",
+    "total_paid": "Paid in all",
+    "steps_delivered": "SGD steps",
+    "expected_welfare": "Welfare",
+    "optimal_welfare": "Optimum",
+    "test_accuracy": "Accuracy",
+    "test_loss": "Loss",
+}
+
+
+def readout(models: Mapping[str, FederatedModel], colours: Mapping[str, str]) -> dict[str, Any]:
+    """A row for each run and task, in the columns that apply."""
+    rows = []
+    for name, model in models.items():
+        for station, entry in zip(model.macro_stations, model.last, strict=True):
+            values = entry.row | {"total_paid": station.account.total_paid}
+            if station.training is not None and entry.score is None:
+                values |= {"test_accuracy": "not tested", "test_loss": "not tested"}
+            kind = label_of(station.task.mechanism.kind)
+            rows.append(
+                {
+                    "name": f"{entry.task}: {kind}" if len(model.last) > 1 else name,
+                    "colour": colours[name],
+                    "note": "" if entry.settled else "some devices still want to change",
+                    "cells": {column: _shown(column, values[column]) for column in _COLUMNS},
+                }
+            )
+    used = [key for key in _COLUMNS if any(row["cells"][key] for row in rows)]
+    return {"columns": [{"key": key, "label": _COLUMNS[key]} for key in used], "rows": rows}
+
+
+def _shown(column: str, value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if column == "test_accuracy":
+        return f"{value:.1%}"
+    return f"{value:,}" if isinstance(value, int) else number(value)
