@@ -30,10 +30,14 @@ class FederatedModel(mesa.Model):  # type: ignore[misc]
     """Devices, edge stations and macro stations, as a scenario describes them.
 
     Keyword arguments override settings by dotted key. `rng` is Mesa's name for the seed.
+    `check=False` spares a scenario without overrides the checks that it passed on another seed.
     """
 
-    def __init__(self, scenario: Scenario, rng: int | None = None, **overrides: Any) -> None:
-        settings = checked(scenario, overrides if rng is None else {"seed": rng} | overrides)
+    def __init__(
+        self, scenario: Scenario, rng: int | None = None, *, check: bool = True, **overrides: Any
+    ) -> None:
+        overrides = overrides if rng is None else {"seed": rng} | overrides
+        settings = checked(scenario, overrides) if check or overrides else scenario
         super().__init__(rng=settings.seed)
         self.settings = settings
         self.population = Population.draw(settings)

@@ -71,7 +71,14 @@ class Document:
     def line_of(self, key: str) -> int | None:
         """The line of a dotted key, or of the deepest part of it that the file has."""
         node, data, line = self.root, self.data, None
-        for step in key.split("."):
+        steps = key.split(".")
+        while steps:
+            step = steps.pop(0)
+            # A sweep file's own keys hold dots.
+            for end in range(len(steps), 0, -1) if isinstance(data, dict) else ():
+                if (dotted := ".".join([step, *steps[:end]])) in data:
+                    step, steps = dotted, steps[end:]
+                    break
             if isinstance(node, SequenceNode) and (place := entry_named(data, step)) is not None:
                 node, data = node.value[place], data[place]
                 line = node.start_mark.line + 1

@@ -39,6 +39,8 @@ def open_scenario(source: str | Path | Scenario, folder: Path = Path()) -> Docum
     document = Document.read(path)
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: expected settings, such as `devices:` and `mechanism:`")
+    if "scenario" in document.data and "format_version" not in document.data:
+        raise InputError(f"{path} is a sweep; give it to `flabm sweep`")
     data = document.data["scenario"] if "format_version" in document.data else document.data
     return Document(document.name, anchored(data, path.parent), document.root)
 

@@ -1,5 +1,6 @@
 """A progress bar on standard error."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -22,3 +23,14 @@ def progress_bar(noun: str, total: int) -> Iterator[Callable[[int, str], None]]:
     with bar:
         task = bar.add_task("", total=total)
         yield lambda done, note: bar.update(task, completed=done, description=note)
+
+
+@contextmanager
+def if_stopped(advice: str | None) -> Iterator[None]:
+    """Say how to go on after Ctrl-C or a full disk."""
+    try:
+        yield
+    except (KeyboardInterrupt, OSError):
+        if advice:
+            print(advice, file=sys.stderr)
+        raise

@@ -27,10 +27,11 @@ def run(
         settings = settings.model_copy(update={"record_devices": False})
 
     from scenarios import running
-    from scenarios.commands.progress import progress_bar
+    from scenarios.commands.progress import if_stopped, progress_bar
     from scenarios.recap import recap
 
-    with progress_bar("Rounds", settings.rounds) as show:
+    advice = "The last checkpoint is kept; --resume goes on from it." if out else None
+    with if_stopped(advice), progress_bar("Rounds", settings.rounds) as show:
 
         def watch(entries: "list[Entry]") -> None:
             first = entries[0].summary
