@@ -15,7 +15,7 @@ class FlImp(Mechanism):
     """Splits the budget for the least variance at a target return, and pays the asks."""
 
     kind: Literal["fl-imp"] = "fl-imp"
-    target: Share = 0.9
+    target: Share = 0.95
     """The return to aim for, from 0 (least variance) to 1 (highest return)."""
     rebalance_every: PositiveInt | None = None
     """The rounds between allocations. Empty: one allocation, as in the paper's Algorithm 1."""

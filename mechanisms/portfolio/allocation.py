@@ -13,6 +13,8 @@ from mechanisms.portfolio.holdings import Holdings
 _CURVATURE = 0.01
 # Returns that differ by less than this share of their size are equal but for rounding.
 _EQUAL = 1e-9
+# This near the highest return, an interior-point solver has no interior left.
+_NO_ROOM = 1e-6
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,16 @@ class Frontier:
         """The portfolio of least variance, with a return from 0 (the safest's) to 1 (the top)."""
         if self.limits.sum() <= 1 + _EQUAL:
             return Holdings(self.limits, self.limits)
-        if target == 1:
-            return self.with_mean(self.highest)
-        lowest = float(self.means @ self.safest.weights(self.limits, 1))
-        if target == 0 or self.highest - lowest <= _EQUAL * np.abs(self.means).max():
+        if target == 0 or not self._excess.any():
             return self.safest
-        return self.with_mean(lowest + target * (self.highest - lowest))
+        if target == 1:
+            return self.boldest
+        lowest = self._reach(self.safest)
+        return self._with_excess(lowest + target * (self._reach(self.boldest) - lowest))
+
+    def with_mean(self, mean: float) -> Holdings:
+        """The portfolio of least variance with this return, which must be within reach."""
+        return self._with_excess(mean - self.means.mean()) if self._excess.any() else self.safest
 
     @cached_property
     def safest(self) -> Holdings:
@@ -43,20 +49,41 @@ class Frontier:
         return self._solve(np.ones((1, len(self.means))), np.ones(1))
 
     @cached_property
-    def highest(self) -> float:
-        """The highest return that the limits allow."""
-        order = np.argsort(-self.means)
-        limits = self.limits[order]
-        return float(self.means[order] @ np.clip(1 - (limits.cumsum() - limits), 0, limits))
+    def boldest(self) -> Holdings:
+        """The best devices up to their limits. Those tied for the rest share it at least risk."""
+        order = np.argsort(-self._excess)
+        drops = -np.diff(self._excess[order]) > _EQUAL * self._excess.std()
+        places = np.empty(len(order))
+        places[order] = np.append(0, drops.cumsum())
+        ahead = places[order[np.argmax(self.limits[order].cumsum() > 1 + _EQUAL)]] - places
+        weights, tied = self.limits * (ahead > 0), ahead == 0
+        if (rest := 1 - weights.sum()) > _EQUAL:
+            rivals = Frontier(
+                self.means[tied], self.covariance.among(tied), self.limits[tied], self.whole
+            )
+            overlap = (self.covariance @ weights)[tied]
+            shared = rivals._solve(np.ones((1, tied.sum())), np.array([rest]), overlap)
+            weights[tied] = shared.weights(rivals.limits, rest)
+        return Holdings(weights + ahead * self.limits, self.limits)
 
-    def with_mean(self, mean: float) -> Holdings:
-        """The portfolio of least variance with this return, which must be within reach."""
-        if np.ptp(self.means) <= _EQUAL * np.abs(self.means).max():
-            return self.safest
-        excess = (self.means - mean) / self.means.std()
-        return self._solve(np.array([np.ones(len(excess)), excess]), np.array([1.0, 0.0]))
+    @cached_property
+    def _excess(self) -> Floats:
+        """Each return over the average, so that a target among close returns keeps its digits."""
+        differ = np.ptp(self.means) > _EQUAL * np.abs(self.means).max()
+        excess: Floats = (self.means - self.means.mean()) * differ
+        return excess
 
-    def _solve(self, rows: Floats, totals: Floats) -> Holdings:
+    def _reach(self, holdings: Holdings) -> float:
+        return float(self._excess @ holdings.weights(self.limits, 1))
+
+    def _with_excess(self, excess: float) -> Holdings:
+        if self._reach(self.boldest) - excess <= _NO_ROOM * self._excess.std():
+            return self.boldest
+        gaps = (self._excess - excess) / self._excess.std()
+        return self._solve(np.array([np.ones(len(gaps)), gaps]), np.array([1.0, 0.0]))
+
+    def _solve(self, rows: Floats, totals: Floats, overlap: Floats | float = 0) -> Holdings:
+        """Least variance with rows @ w = totals. `overlap` is covariance with fixed holdings."""
         import piqp
         from scipy import sparse
 
@@ -66,7 +93,7 @@ class Frontier:
         loadings = self.covariance.loading_matrix() / np.sqrt(unit)
         factors = loadings.shape[1]
         curved = own * (_CURVATURE if self.whole else 1)
-        linear = (own - curved) * limits / 2
+        linear = (own - curved) * limits / 2 + overlap * count / unit
         # Each factor's exposure is a variable of its own, so nothing is quadratic in devices.
         equations = [[rows, None], [loadings.T, -sparse.eye_array(factors)]]
         free = np.full(factors, np.inf)

@@ -30,6 +30,14 @@ class Estimate:
     """The variance of the error in each mean."""
     covariance: Covariance
     """Of the yields about `means`, so it includes the doubts."""
+    informed: bool
+    """False if nobody was ever seen. The yields are then equal, and of no known size."""
+
+    @property
+    def certain(self) -> bool:
+        """Whether no yield ever varied, so that only the floor is left of the variances."""
+        floor = _LEAST_DEVIATION * np.abs(self.means).max()
+        return self.informed and bool(self.covariance.variances().max() <= (2 * floor) ** 2)
 
 
 def estimate(
@@ -44,7 +52,7 @@ def estimate(
         # Rounds that have left the window still say who is good, and whom later rounds left out.
         evidence = history.evidence
         means = history.weighted_sums / np.where(evidence > 0, evidence, 1)
-    if not evidence.any():
+    if not (informed := bool(evidence.any())):
         evidence = means = np.ones(count)
 
     variances = window.variances(otherwise=means[evidence > 0].var() / 2)
@@ -60,7 +68,7 @@ def estimate(
     covariance = Covariance(
         own * variances + doubts, factors, loadings * np.sqrt(variances)[:, None]
     )
-    return Estimate(means, doubts, covariance)
+    return Estimate(means, doubts, covariance, informed)
 
 
 class _Window:

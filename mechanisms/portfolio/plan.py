@@ -31,21 +31,21 @@ class Plan:
         among = (_limits(seen) > 0) & (seen.online | lasting)
         wanted, give = np.zeros(len(among)), np.ones(len(among))
         if among.any():
-            solved = _frontier(expected, seen, among).at(target)
+            # Without risk every portfolio is the safest, and only the best return is efficient.
+            solved = _frontier(expected, seen, among).at(1 if expected.certain else target)
             # Those left out, such as a job that cost more than the cap, come after all others.
             wanted[:] = (solved.wanted / solved.give).min() - (1 / solved.give).max()
             wanted[among], give[among] = solved.wanted, solved.give
         return cls(expected, Holdings(wanted, give))
 
     def state(self) -> State:
-        expected = self.expected
-        own = {"means": expected.means, "doubts": expected.doubts}
-        return own | vars(expected.covariance) | vars(self.holdings)
+        parts = vars(self.expected) | vars(self.expected.covariance) | vars(self.holdings)
+        return {name: np.asarray(part) for name, part in parts.items() if name != "covariance"}
 
     @classmethod
     def of(cls, state: State) -> Self:
         covariance = Covariance(state["own"], state["factors"], state["loadings"])
-        expected = Estimate(state["means"], state["doubts"], covariance)
+        expected = Estimate(state["means"], state["doubts"], covariance, bool(state["informed"]))
         return cls(expected, Holdings(state["wanted"], state["give"]))
 
     def offer(self, seen: Observation, exploration: float) -> Terms:
@@ -60,10 +60,11 @@ class Plan:
 
     def outlook(self, seen: Observation, work: Floats) -> dict[str, float | None]:
         """The gain to expect from this work, its standard deviation, and how spread the pay is."""
-        pay = work * seen.asks
+        pay, expected = work * seen.asks, self.expected
+        gain, risk = float(work @ expected.means), variance(work, expected.covariance) ** 0.5
         return {
-            "portfolio_gain": float(work @ self.expected.means),
-            "portfolio_risk": variance(work, self.expected.covariance) ** 0.5,
+            "portfolio_gain": gain if expected.informed else None,
+            "portfolio_risk": risk if expected.informed else None,
             "portfolio_breadth": float(pay.sum() ** 2 / (pay @ pay)) if pay.any() else None,
         }
 
