@@ -1,6 +1,7 @@
 """A table file as named columns of cells, before anything is known about their meaning."""
 
 import csv
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 from learning.records import Integers
 
 MAX_BYTES = 2**31
-MAX_CELLS = 2**28
+MAX_CELLS = 2**27
 TITLE_LINES = 30
 SEPARATORS = ",;\t|"
 
@@ -31,8 +32,8 @@ class Sheet:
 
 
 def folded(name: str) -> str:
-    """A column's name without its case and spacing."""
-    return " ".join(name.split()).casefold()
+    """A name without its case, its spacing and Unicode's other ways to write it."""
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def is_parquet(path: Path) -> bool:

@@ -128,7 +128,8 @@ class _Table:
             return
         mark, grouped = "," if commas else ".", r"^[+-]?[1-9]\d{0,2}([.,]\d{3})+$"
         for name, column in written.items() if commas else ():
-            problem = "{} has a point, and the file has decimal commas too; use one of the two"
+            problem = "{} has a point, and the file has commas in numbers too; use one decimal mark"
+            problem += " and no thousands separators"
             self.refuse(name, column, _marked(column, "."), problem)
         if not any(
             pc.and_not(_marked(column, mark), pc.match_substring_regex(column, grouped)).true_count

@@ -51,9 +51,14 @@ def read_own(source: OwnData) -> Dataset:
 
 def _read_table(source: OwnData) -> tuple[Samples, Blame]:
     text = [source.label, *([source.client] if source.client else [])]
-    table = read_table(
-        source.path, key=KEY, text=text, numbers=source.features or (), others=not source.features
-    )
+    features = source.features or ()
+    try:
+        table = read_table(source.path, key=KEY, text=text, numbers=features, others=not features)
+    except LearningError as error:
+        if features or "expected a number" not in error.message:
+            raise
+        hint = "To leave a column out, list the others in dataset.features"
+        raise LearningError(KEY, f"{error.message}. {hint}") from None
     inputs = table.drop(columns=text).to_numpy(np.float64)
     if not inputs.size:
         raise LearningError(KEY, f"{source.path} has no columns of features")
@@ -131,13 +136,14 @@ def _classes(labels: NDArray[Any], source: OwnData, blame: Blame) -> Integers:
     numeric = words <= MISSING and len(words) < len(names)
     spellings: dict[str, str] = {}
     for code, (name, value) in enumerate(zip(names, values, strict=True)):
-        problem = None
+        # Single letters may differ by case alone, as in handwriting.
+        problem, plain = None, folded(name).rstrip(".") if len(name) > 1 else name
         if not name or (numeric and value is None):
             problem = f"{name!r} is a missing label"
         elif numeric and value is not None and not value.is_integer():
             problem = f"expected a class, as text or a whole number, not {name!r}"
-        elif not numeric and spellings.setdefault(folded(name), name) != name:
-            problem = f"is {name!r} the same class as {spellings[folded(name)]!r}? Spell it one way"
+        elif not numeric and spellings.setdefault(plain, name) != name:
+            problem = f"is {name!r} the same class as {spellings[plain]!r}? Spell it one way"
         if problem:
             raise blame(int(np.argmax(codes == code)), problem)
     classes, number = np.unique(np.array(values if numeric else names), return_inverse=True)

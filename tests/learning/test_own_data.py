@@ -21,7 +21,9 @@ def write(table, path):
 
 
 @pytest.mark.parametrize("name", ["d.csv", "d.parquet", "d.npz"])
-@pytest.mark.parametrize("labels", [(0, 1), ("cat", "dog"), (-1, 1), (9.0, 10.0), (False, True)])
+@pytest.mark.parametrize(
+    "labels", [(0, 1), ("cat", "dog"), ("A", "a"), (-1, 1), (9.0, 10.0), (False, True)]
+)
 def test_every_format_and_kind_of_label(tmp_path, name, labels):
     table = TABLE.assign(label=[labels[row % 2] for row in ROWS])
     data = load(OwnData(path=write(table, tmp_path / name)))
@@ -58,9 +60,11 @@ def test_images_get_their_channels_first(tmp_path):
         ("d.csv", {"label": ROWS / 2}, "line 3.*whole number, not '0.5'"),
         ("d.csv", {"label": [0, 1] * 19 + ["NA", 1]}, "line 40.*missing label"),
         ("d.csv", {"label": ["cat", "dog"] * 19 + ["Cat"] * 2}, "line 40.*same class as 'cat'"),
+        ("d.csv", {"label": ["cat", "dog"] * 19 + ["dog."] * 2}, "same class as 'dog'"),
+        ("d.csv", {"label": ["th\xe9", "b"] * 19 + ["the\u0301"] * 2}, "same class"),
         ("d.csv", {"label": 1}, "1 different values"),
         ("d.csv", {"label": ROWS}, "40 different values"),
-        ("d.csv", {"a": "red"}, "line 2, column 'a'"),
+        ("d.csv", {"a": "red"}, "line 2, column 'a'.*list the others"),
         ("d.csv", {"a": 1e300}, "larger than"),
         ("d.npz", {"a": np.nan}, "finite numbers in 'a'"),
         ("d.npz", {"label": [0, 1] * 19 + [np.nan] * 2}, r"label\[38\].*missing"),

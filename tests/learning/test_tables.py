@@ -55,7 +55,7 @@ def test_files_as_people_save_them(tmp_path, content, lines):
         (CLEAN.replace(",a", ',"a'), "line 2.*quote left open"),
         ("id;speed\n1;1.234\n2;5", "line 2.*thousands or a fraction"),
         ('id,speed\n1,"1,234"', "line 2.*thousands or a fraction"),
-        ("id;speed\n1;1,5\n2;1.234", "line 3.*decimal commas too"),
+        ("id;speed\n1;1,5\n2;1.234", "line 3.*one decimal mark"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.encode("utf-16-le"), "UTF-8"),
     ],
