@@ -7,6 +7,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 from urllib.parse import quote
+from zipfile import BadZipFile
 
 from abm import checkpoint
 from abm.faults import RunError
@@ -14,6 +15,7 @@ from abm.ledger import Entry
 from abm.macro import MacroStation
 from abm.model import FederatedModel
 from abm.settings.scenario import Scenario
+from learning.records import LearningError
 from mechanisms.settings import SettingError
 from scenarios.document import InputError
 from scenarios.inputs import identity
@@ -108,15 +110,23 @@ def _run_into(folder: RunFolder, scenario: Scenario, resume: bool, watch: Watche
     try:
         model = FederatedModel(scenario)
         if saved:
-            checkpoint.restore(model, saved)
+            _restore(model, saved)
         _stream(model, folder, watch)
-    except (RunError, SettingError):
-        folder.discard()  # Resuming would only meet the same fault.
+    except (RunError, SettingError) as error:
+        if not isinstance(error.__cause__, OSError):
+            folder.discard()  # Resuming would only meet the same fault.
         raise
     for station in model.macro_stations:
         if training := station.training:
             training.federation.save(training.model, folder.ready / _model_file(station))
     folder.finish(record | _findings(model), population_table(model.population))
+
+
+def _restore(model: FederatedModel, saved: Path) -> None:
+    try:
+        checkpoint.restore(model, saved)
+    except (BadZipFile, EOFError, FileNotFoundError, KeyError, LearningError) as error:
+        raise InputError(f"{saved} is damaged; delete it to run from the start") from error
 
 
 def _stream(model: FederatedModel, folder: RunFolder, watch: Watcher | None) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from mechanisms.arrays import Floats
+from mechanisms.arrays import Floats, Ints, Mask
 
 ALPHA = 0.05
 LOWER_IS_BETTER = frozenset(
@@ -51,8 +51,7 @@ def summarise(table: pd.DataFrame, by: Sequence[str], metrics: Sequence[str]) ->
     The columns are `by`, `metric`, `mean`, its 95% interval `low` and `high`, the percentiles
     `p05` and `p95`, and the `count` of values. `goal_reached` and `settled` get exact intervals.
     """
-    keys = table[list(by)]
-    codes = keys.groupby(list(by), sort=False, dropna=False).ngroup().to_numpy()
+    keys, codes = table[list(by)], _codes(table, by)
     groups = table[list(metrics)].astype(np.float64).groupby(codes)
     mean, count = groups.mean().to_numpy().ravel(), groups.count().to_numpy().ravel()
     half = _half_width(groups.std().to_numpy().ravel(), count, ALPHA)
@@ -100,12 +99,28 @@ def rank(
     """
     if runs.duplicated([*within, by, "seed"]).any():
         raise ValueError(f"several runs share a {by} and a seed; name the other axes in `within`")
-    contests = [
-        _contest(contest, metric, by, baseline).assign(**keys)
-        for keys, contest in _split(runs, within)
-    ]
-    ranking = pd.concat(contests, ignore_index=True)
-    return ranking[[*within, *ranking.columns.drop(list(within))]]
+    entrants = [*within, by]
+    table = summarise(runs, entrants, [metric])[[*entrants, "mean", "low", "high", "count"]]
+    codes = _codes(runs, entrants)
+    values = runs[metric].astype(np.float64)
+    if metric in _UNTIL_GOAL:
+        # Missing the goal is worse than any time or price. Dropping such runs would reward it.
+        values = values.mask(runs["goal_reached"].astype(np.float64) == 0, np.inf)
+    by_seed = np.full((len(table), runs["seed"].nunique()), nan)
+    by_seed[codes, _codes(runs, ["seed"])] = values
+    outcomes = runs.select_dtypes("number").drop(columns=["seed", "train_seconds"], errors="ignore")
+    seedless = (outcomes.groupby(codes).nunique() <= 1).all(axis=1).to_numpy()
+
+    rows: dict[int, dict[str, Any]] = {}
+    for _, contest in _split(table, within):
+        who = contest.index.to_numpy()
+        reference = None if baseline is None else contest[by].tolist().index(baseline)
+        results = zip(who, _contest(by_seed[who], seedless[who], metric, reference), strict=True)
+        rows |= sorted(results, key=lambda pair: np.nan_to_num(pair[1]["rank"], nan=np.inf))
+    found = pd.DataFrame(list(rows.values())).astype({"rank": "Int64", "pairs": "Int64"})
+    ranking = table.iloc[list(rows)].reset_index(drop=True)
+    ranking.insert(len(within), "rank", found.pop("rank"))
+    return ranking.join(found)
 
 
 def least_budget(
@@ -141,38 +156,33 @@ def _split(runs: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[dict[str, An
     return ((dict(zip(by, keys, strict=True)), part) for keys, part in parts)
 
 
-def _contest(runs: pd.DataFrame, metric: str, by: str, baseline: Any) -> pd.DataFrame:
-    table = summarise(runs, [by], [metric])[[by, "mean", "low", "high", "count"]]
-    names = table[by].tolist()
-    values = runs[metric].astype(np.float64)
-    if metric in _UNTIL_GOAL:
-        # Missing the goal is worse than any time or price. Dropping such runs would reward it.
-        values = values.mask(runs["goal_reached"].astype(np.float64) == 0, np.inf)
-    by_seed = runs[[by, "seed"]].assign(value=values).pivot(index=by, columns="seed")
-    sign = -1 if metric in LOWER_IS_BETTER else 1
-    scores = sign * by_seed.loc[names].to_numpy()
-    places = _places(scores)
+def _codes(table: pd.DataFrame, by: Sequence[str]) -> Ints:
+    """Each row's group, numbered in the order in which they appear."""
+    return table.groupby(list(by), sort=False, dropna=False).ngroup().to_numpy()
 
-    reference = int(np.argmin(places)) if baseline is None else names.index(baseline)
-    family = max(comb(len(names), 2) if baseline is None else len(names) - 1, 1)
-    outcomes = runs.select_dtypes("number").drop(columns=["seed", "train_seconds"], errors="ignore")
-    fixed = (outcomes.groupby(runs[by].to_numpy()).nunique() <= 1).all(axis=1).loc[names].to_numpy()
-    rows = []
+
+def _contest(
+    by_seed: Floats, seedless: Mask, metric: str, baseline: int | None
+) -> Iterator[dict[str, Any]]:
+    """Each row's rank and comparison. `seedless` rows give the same run whatever the seed."""
+    sign = -1 if metric in LOWER_IS_BETTER else 1
+    scores = sign * by_seed
+    places = _places(scores)
+    reference = int(np.argmin(places)) if baseline is None else baseline
+    family = max(comb(len(scores), 2) if baseline is None else len(scores) - 1, 1)
     for index, own in enumerate(scores):
-        certain = fixed[index] and fixed[reference]
+        certain = seedless[index] and seedless[reference]
         gain, p_value, pairs = _paired(own, scores[reference], metric, family, certain=certain)
         low, high = sorted([sign * gain.low, sign * gain.high])
         row = {"difference": sign * gain.mean + 0, "difference_low": low, "difference_high": high}
-        verdict = _verdict(p_value, pairs)
         row |= {"pairs": pairs, "p_value": abs(p_value)}
         if np.isnan(own).all():
-            verdict = "no value"
+            yield {"rank": nan, **row, "verdict": "no value"}
         elif index == reference:
-            row, verdict = dict.fromkeys(row, nan), "leader" if baseline is None else "baseline"
-        rows.append({**row, "verdict": verdict})
-    table.insert(0, "rank", pd.Series(places).astype("Int64").mask(np.isnan(scores).all(axis=1)))
-    ranking = table.join(pd.DataFrame(rows).astype({"pairs": "Int64"}))
-    return ranking.iloc[np.argsort(places, kind="stable")]
+            role = "leader" if baseline is None else "baseline"
+            yield {"rank": places[index], **dict.fromkeys(row, nan), "verdict": role}
+        else:
+            yield {"rank": places[index], **row, "verdict": _verdict(p_value, pairs)}
 
 
 def _places(scores: Floats) -> list[int]:

@@ -19,8 +19,8 @@ from scenarios.document import InputError
 from scenarios.loading import read_record
 
 SWEEP_RECORD, JOURNAL = "sweep.json", "journal.sqlite"
-RESULT_FILES = ("*.parquet", "model*.safetensors")
 _TABLES = ("rounds", "groups", "devices", "population")
+_RESULTS = (*(f"{name}.parquet" for name in _TABLES), "model.safetensors", "model-*.safetensors")
 # The dictionary of a column of distinct numbers is built and thrown away, at twice the cost.
 _REPETITIVE = ["task", "round", "group", "edge", "action", "lost"]
 
@@ -35,21 +35,24 @@ class RunFolder:
         """Where the result's files wait."""
 
     def begin(self, record: dict[str, Any], *, resume: bool) -> None:
-        """Claim the folder for this run. Without `resume`, drop its unfinished work."""
+        """Claim the folder for this run. Work that can be resumed is never dropped."""
         if any((self.path / name).exists() for name in (SWEEP_RECORD, JOURNAL)):
             raise InputError(f"{self.path} holds the results of a sweep; choose another folder")
-        records = [self.path / "run.json", self.stage / "run.json"]
-        owners = {read_record(path).get("fingerprint") for path in records if path.exists()}
-        strangers = not owners and any((self.path / f"{t}.parquet").exists() for t in _TABLES)
-        if strangers or owners - {record["fingerprint"]}:
-            raise InputError(
-                f"{self.path} holds results of a different scenario, or of files that have changed"
-                " since; choose another folder"
-            )
         if (self.ready / "run.json").exists():
             self._publish()
-        if not resume:
+        if self.finished or not self._checkpoints():
             self.discard()
+        if self.claimed:
+            owner = read_record((self.path if self.finished else self.stage) / "run.json")
+            if owner.get("fingerprint") != record["fingerprint"]:
+                raise InputError(
+                    f"{self.path} holds results of a different scenario, or of files that have"
+                    " changed since; choose another folder"
+                )
+        for stranger in [] if self.finished else self._results_in(self.path):
+            raise InputError(f"{self.path} already holds {stranger.name}; choose another folder")
+        if self._checkpoints() and not resume:
+            raise InputError(f"{self.path} holds an unfinished run; add --resume to go on with it")
         self.ready.mkdir(parents=True, exist_ok=True)
         write_json(self.stage / "run.json", record)
 
@@ -64,11 +67,13 @@ class RunFolder:
 
     def last_checkpoint(self) -> Path | None:
         """The latest checkpoint. Parts written after it are dropped, as they will be again."""
-        latest = max(self.stage.glob("checkpoint-*"), default=None)
+        latest = max(self._checkpoints(), default=None)
         last_round = latest.name.removeprefix("checkpoint-") if latest else ""
         for part in self.stage.glob("**/part-*.parquet"):
             if part.stem.removeprefix("part-") > last_round:
                 part.unlink()
+        for draft in self.stage.glob("**/.*.draft"):
+            draft.unlink()
         return latest
 
     def add(self, round: int, tables: dict[str, pa.Table]) -> None:
@@ -79,7 +84,7 @@ class RunFolder:
 
     def checkpoint(self, round: int, save: Callable[[Path], None]) -> None:
         """Have `save` fill a folder, which then replaces the last checkpoint."""
-        older, draft = list(self.stage.glob("checkpoint-*")), self.stage / "draft"
+        older, draft = self._checkpoints(), self.stage / "draft"
         draft.mkdir(exist_ok=True)
         save(draft)
         for file in draft.iterdir():
@@ -91,29 +96,33 @@ class RunFolder:
     def finish(self, record: dict[str, Any], population: pa.Table) -> None:
         """Join the small tables' parts, and move the result into place."""
         for name in ("rounds", "groups"):
-            parts = [pq.ParquetFile(part).read() for part in sorted(self._parts(name).iterdir())]
-            whole = pa.concat_tables(parts, promote_options="default")
-            write_table(self.ready / f"{name}.parquet", whole)
+            _join(sorted(self._parts(name).iterdir()), self.ready / f"{name}.parquet")
+        for model in self.ready.glob("*.safetensors"):
+            _flush(model)
         write_table(self.ready / "population.parquet", population)
         write_json(self.ready / "run.json", record)
         self._publish()
 
     def discard(self) -> None:
         """Drop the unfinished work."""
+        shutil.rmtree(trash := self.path / ".discarded", ignore_errors=True)
         if self.stage.exists():
             # Renaming first means that a half-deleted checkpoint is never resumed from.
-            shutil.rmtree(trash := self.path / ".discarded", ignore_errors=True)
             shutil.rmtree(self.stage.rename(trash))
 
     def _checkpoints(self) -> list[Path]:
         return sorted(self.stage.glob("checkpoint-*"))
+
+    @staticmethod
+    def _results_in(folder: Path) -> list[Path]:
+        return [file for pattern in _RESULTS for file in folder.glob(pattern)]
 
     def _parts(self, name: str) -> Path:
         return self.ready / "devices.parquet" if name == "devices" else self.stage / name
 
     def _publish(self) -> None:
         (self.path / "run.json").unlink(missing_ok=True)
-        for file in [file for pattern in RESULT_FILES for file in self.ready.glob(pattern)]:
+        for file in self._results_in(self.ready):
             if (self.path / file.name).is_dir():
                 shutil.rmtree(self.path / file.name)
             file.replace(self.path / file.name)
@@ -158,6 +167,15 @@ def write_json(path: Path, record: dict[str, Any]) -> None:
 def write_table(path: Path, table: pa.Table) -> None:
     with replacing(path) as draft:
         pq.write_table(table, draft, use_dictionary=_REPETITIVE)
+
+
+def _join(parts: list[Path], path: Path) -> None:
+    """One part at a time. A mechanism's own column may be missing from some."""
+    schema = pa.unify_schemas([pq.read_schema(part) for part in parts])
+    with replacing(path) as draft, pq.ParquetWriter(draft, schema) as writer:
+        for part in parts:
+            both = [schema.empty_table(), pq.read_table(part, partitioning=None)]
+            writer.write_table(pa.concat_tables(both, promote_options="default"))
 
 
 @cache

@@ -106,10 +106,11 @@ def _listed(mechanisms: str) -> list[Any]:
 @contextmanager
 def _watching(*, resumable: bool) -> "Iterator[tuple[Watcher, list[Tally]]]":
     """A watcher whose bar appears once there is something to run, and the latest tally."""
-    from scenarios.commands.progress import progress_bar
+    from scenarios.commands.progress import if_stopped, progress_bar
 
     latest: list[Tally] = []
-    with ExitStack() as bars:
+    advice = "The finished runs are kept; the same command goes on." if resumable else None
+    with if_stopped(advice), ExitStack() as bars:
         shows = []
 
         def watch(tally: "Tally") -> None:
@@ -119,13 +120,7 @@ def _watching(*, resumable: bool) -> "Iterator[tuple[Watcher, list[Tally]]]":
             for show in shows:
                 show(tally.played, f"{tally.failed:,} failed" if tally.failed else "")
 
-        try:
-            yield watch, latest
-        except (KeyboardInterrupt, OSError):
-            bars.close()
-            if latest and resumable:
-                print("The finished runs are kept; the same command goes on.", file=sys.stderr)
-            raise
+        yield watch, latest
 
 
 def _end(result: "SweepResult") -> None:

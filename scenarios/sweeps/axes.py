@@ -14,6 +14,8 @@ Label = str | int | float | bool
 
 def labels_of(key: str, values: Any) -> list[Label]:
     """A column's values: all numbers, all true or false, or else all text."""
+    if isinstance(values, dict):
+        raise SettingError(key, "expected a list of values; write a key inside it dotted, as a.b")
     if not isinstance(values, list) or not values:
         found = "an empty list" if values == [] else "nothing" if values is None else text(values)
         raise SettingError(key, f"expected a list of values, such as [1, 2], and found {found:.60}")

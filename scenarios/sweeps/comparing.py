@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from difflib import get_close_matches
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,10 +12,17 @@ import pandas as pd
 from abm.ledger import COLUMNS
 from abm.settings.scenario import Scenario
 from scenarios import statistics
+from scenarios.document import InputError
+from scenarios.loading import open_scenario
 from scenarios.sweeps.gathering import TOTALS
-from scenarios.sweeps.grid import plan
+from scenarios.sweeps.grid import Grid, plan
 from scenarios.sweeps.result import SweepResult, refuse_unknown
+from scenarios.sweeps.summary import metrics_of
 from scenarios.sweeps.sweeping import Watcher, run_grid
+
+_NEED_TRAINING = ("test_accuracy", "test_loss", "accuracy_gain", "realised_welfare")
+_NEED_UTILITY = ("expected_welfare", "optimal_welfare", "realised_welfare", "device_payoff")
+_NEED_GOAL = ("goal_reached", "rounds_to_goal", "paid_to_goal")
 
 
 @dataclass(frozen=True)
@@ -48,12 +54,15 @@ def compare(
     Differences are from `baseline`, or from the leader. In a scenario with several tasks, `task`
     names the one whose mechanism changes. With `out`, the runs are kept, and can be resumed.
     """
+    typed = open_scenario(scenario).data
+    if task is None and (typed.tasks if isinstance(typed, Scenario) else typed.get("tasks")):
+        raise InputError("the scenario has several tasks; say with --task whose mechanism changes")
     axis = "mechanism" if task is None else f"tasks.{task}.mechanism"
     grid = plan({"scenario": scenario, "vary": {axis: mechanisms}}, overrides, seeds, "compare")
     if baseline is not None:
         refuse_unknown("baseline", baseline, grid.axes[axis])
     if metric is not None:
-        _refuse_near_miss(metric)
+        _refuse_useless(metric, grid, workers)
     with TemporaryDirectory(prefix="flabm-") if out is None else nullcontext(out) as folder:
         result = run_grid(grid, Path(folder), workers, None, watch)
         if out is None:
@@ -66,8 +75,19 @@ def compare(
     return Comparison(metric, ranking, result)
 
 
-def _refuse_near_miss(metric: str) -> None:
-    """Before the runs, a typing error can be told only from the columns that every run has."""
-    known = [*COLUMNS[2:], *TOTALS.names]
-    if get_close_matches(metric.casefold(), known, cutoff=0.85):
-        refuse_unknown("metric", metric, known)
+def _refuse_useless(metric: str, grid: Grid, workers: int | None) -> None:
+    """Refuse a metric that no run will have, before the runs are spent on it."""
+    scenario = Scenario.model_validate_json(grid.cells[0].settings)
+    tasks = scenario.all_tasks
+    if metric in _NEED_TRAINING and not any(task.learning for task in tasks):
+        raise InputError(f"the metric {metric} needs a `learning` section")
+    if metric in _NEED_UTILITY and not any(task.market.utility for task in tasks):
+        raise InputError(f"the metric {metric} needs market.utility")
+    if metric in _NEED_GOAL and scenario.goal is None:
+        raise InputError(f"the metric {metric} needs a `goal`")
+    if metric not in (*COLUMNS[2:], *TOTALS.names):
+        # Only a run shows which columns a mechanism adds.
+        with TemporaryDirectory(prefix="flabm-") as folder:
+            trial = run_grid(replace(grid, seeds=grid.seeds[:1]), Path(folder), workers, None, None)
+            if trial.failures.empty:
+                refuse_unknown("metric", metric, metrics_of(trial.runs))

@@ -60,7 +60,8 @@ def _write_tables(paths: dict[str, Path], grid: Grid, journal: Journal) -> None:
             summary.add(tables["runs"])
         summary.flush()
     if "groups" not in writers:  # Every run failed.
-        pq.write_table(pa.table({}), paths["groups"])
+        keys = tables["rounds"].select([*grid.axes, "seed", "task", "round"])
+        pq.write_table(keys.append_column("group", pa.array([], pa.string())), paths["groups"])
 
 
 def _record(grid: Grid) -> dict[str, Any]:

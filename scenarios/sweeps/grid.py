@@ -2,21 +2,24 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from abm.checks import checked
-from abm.settings.overrides import anchored, overridden
+from abm.settings.families import FAMILIES
+from abm.settings.overrides import anchored
+from abm.settings.parts import file_of
 from abm.settings.problems import validated
 from abm.settings.scenario import Scenario
 from mechanisms.settings import SettingError
 from scenarios.document import Document, InputError
-from scenarios.inputs import identity, input_files
+from scenarios.inputs import identity, input_files, parts_of
 from scenarios.loading import open_scenario
 from scenarios.sweeps.axes import Label, labels_of, seeds_of, text
+from scenarios.sweeps.changes import Change, changed, changes_of, refuse_clashes
 from scenarios.sweeps.spec import Source, Sweep, open_sweep, plain
 
 MAX_CELLS = 100_000
@@ -51,13 +54,6 @@ class Grid:
         return len(self.cells) * len(self.seeds)
 
 
-class _Change(NamedTuple):
-    key: str
-    value: Any
-    place: str | None
-    """Its key in the sweep file; None for an override."""
-
-
 def plan(
     source: Source,
     overrides: Mapping[str, Any] | None = None,
@@ -72,23 +68,31 @@ def plan(
         axes = {key: labels_of(f"vary.{key}", values) for key, values in sweep.vary.items()}
         axes["case"] = [*sweep.cases] or [ONLY_CASE]
         _refuse_excess(math.prod(map(len, axes.values())), len(seeds))
-        _refuse_clashes(sweep, overrides or {})
+        refuse_clashes(sweep, overrides or {})
         base = _base(sweep.scenario, folder)
     except SettingError as error:
         raise document.fault(error) from None
 
     cells: list[Cell] = []
     files: dict[Path, None] = {}
-    all_changes = _changes(sweep, plain(overrides or {}), folder)
+    taken: set[str] = set()
+    passed_over: dict[str, InputError] = {}
+    all_changes = changes_of(sweep, plain(overrides or {}), folder)
     for labels, changes in zip(product(*axes.values()), all_changes, strict=True):
+        fault = partial(_fault, changes, document, base, describe(axes, labels))
         try:
-            scenario = _scenario(base.data, changes)
+            scenario, unknown = changed(base.data, changes)
+            _refuse_unreachable(scenario)
         except SettingError as error:
-            raise _fault(error, changes, document, base, describe(axes, labels)) from None
+            raise fault(error) from None
+        taken |= {change.key for change in changes} - {error.key for error in unknown}
+        passed_over |= {error.key: fault(error) for error in unknown}
         tasks = tuple(task.name for task in scenario.all_tasks)
         settings = json.dumps(scenario.model_dump(mode="json"))
         cells.append(Cell(labels, settings, identity(scenario), tasks))
         files |= dict.fromkeys(input_files(scenario))
+    for key in sorted(passed_over.keys() - taken):
+        raise passed_over[key]
     return Grid(axes, seeds, cells, list(files))
 
 
@@ -109,51 +113,12 @@ def _base(scenario: Any, folder: Path) -> Document:
         raise SettingError("scenario", str(error)) from None
 
 
-def _changes(sweep: Sweep, overrides: Mapping[str, Any], folder: Path) -> Iterator[list[_Change]]:
-    """For each cell, what to change in the scenario, in order."""
-
-    def change(section: str, key: str, value: Any) -> _Change:
-        return _Change(key, anchored(value, folder, *key.split(".")), f"{section}.{key}")
-
-    common = [change("set", *pair) for pair in sweep.set.items()]
-    given = [_Change(key, value, None) for key, value in overrides.items()]
-    cases = [
-        [change(f"cases.{name}", *pair) for pair in (settings or {}).items()]
-        for name, settings in sweep.cases.items()
-    ]
-    axes = [[change("vary", key, value) for value in values] for key, values in sweep.vary.items()]
-    for point in product(*axes):
-        varied = sorted(point, key=lambda change: change.key.count("."))
-        # A whole section as an axis's value would wipe out what was set inside it.
-        sections = tuple(f"{c.key}." for c in varied if isinstance(c.value, dict | list))
-        for case in cases or [[]]:
-            fixed = [*common, *case, *given]
-            inside = [c for c in fixed if c.key.startswith(sections) and not _told(c, varied)]
-            yield [*fixed, *varied, *inside] if inside else [*fixed, *varied]
-
-
-def _told(change: _Change, varied: list[_Change]) -> bool:
-    """Whether an axis gives this very setting a value, or swaps the kind that it belongs to."""
-    for axis in varied:
-        if f"{change.key}.".startswith(f"{axis.key}."):
-            step = change.key.removeprefix(axis.key).removeprefix(".").partition(".")[0]
-            if not step or (isinstance(axis.value, dict) and axis.value.keys() & {step, "kind"}):
-                return True
-    return False
-
-
-def _scenario(typed: Any, changes: list[_Change]) -> Scenario:
-    for key, value, _ in changes:
-        typed = overridden(typed, {key: value})
-    return checked(typed, {"seed": 0, "record_devices": False})
-
-
 def _fault(
-    error: SettingError, changes: list[_Change], sweep: Document, base: Document, cell: str
+    changes: list[Change], sweep: Document, base: Document, cell: str, error: SettingError
 ) -> InputError:
     """The error, at the last line that had a say in its key."""
     error = SettingError(error.key, error.message + (f" (in the cell {cell})" if cell else ""))
-    for key, _, place in reversed(changes):
+    for key, _, place, _ in reversed(changes):
         if f"{error.key}.".startswith(f"{key}.") or key.startswith(f"{error.key}."):
             if place is None:
                 return InputError(f"{sweep.name}, as overridden: {error}")
@@ -169,13 +134,12 @@ def _refuse_excess(cells: int, seeds: int) -> None:
         raise SettingError("seeds", f"{cells * seeds:,} runs are over the limit of {MAX_RUNS:,}")
 
 
-def _refuse_clashes(sweep: Sweep, overrides: Mapping[str, Any]) -> None:
-    """Refuse settings that would silently have no effect."""
-    fixed = {f"cases.{name}.": settings or {} for name, settings in sweep.cases.items()}
-    fixed[""] = dict(overrides)
-    for place, settings in {"set.": sweep.set, "vary.": sweep.vary, **fixed}.items():
-        if "seed" in settings:
-            raise SettingError(f"{place}seed", "a sweep takes its seeds from `seeds`")
-    for place, settings in fixed.items():
-        for key in sorted(settings.keys() & sweep.vary.keys()):
-            raise SettingError(f"{place}{key}", "cannot be set, as the sweep varies it")
+def _refuse_unreachable(scenario: Scenario) -> None:
+    """Workers find a part by its kind, which must not lead to another class, or to none."""
+    for part in parts_of(scenario):
+        family = next(family for family in FAMILIES.values() if isinstance(part, family.base))
+        known = part.kind in family.kinds() and family.resolve(part.kind) is type(part)
+        if not known and not file_of(part.kind):
+            name = type(part).__name__
+            message = f"workers cannot find the class {name}; name it by its file: file.py:{name}"
+            raise SettingError(family.name, message)

@@ -21,7 +21,7 @@ from scenarios.sweeps.journal import Run
 
 _CHANGED = (
     "its plug-in, its data or fl-abm itself differs from what the sweep began with: a file was"
-    " edited meanwhile, or the worker has another version"
+    " edited meanwhile or since Python imported it, or the worker has another version"
 )
 
 
@@ -46,7 +46,7 @@ def play(jobs: Sequence[Job], homes: Mapping[Path, Path]) -> list[Run]:
 
 
 def _run(job: Job, scenario: Scenario) -> Run:
-    model = FederatedModel(scenario.model_copy(update={"seed": job.seed}))
+    model = FederatedModel(scenario.model_copy(update={"seed": job.seed}), check=False)
     recorder = recorder_for(model)
     while model.running:
         for entry in model.play_round():

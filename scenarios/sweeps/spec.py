@@ -1,6 +1,7 @@
 """A sweep file: what it may say, and where it is found."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from scenarios.document import Document, InputError
 from scenarios.loading import BUNDLED
 
 Source = str | Path | Mapping[str, Any]
+
+_MAX_ENTRIES = 1_000_000
 
 
 class Sweep(Settings):
@@ -74,5 +77,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return plain(value.tolist())
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | BaseModel):
-        return [plain(entry) for entry in value]
+        if len(entries := list(islice(value, _MAX_ENTRIES + 1))) > _MAX_ENTRIES:
+            raise InputError(f"a list in the sweep is over the limit of {_MAX_ENTRIES:,} entries")
+        return [plain(entry) for entry in entries]
     return str(value) if isinstance(value, Path) else value

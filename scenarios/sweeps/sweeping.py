@@ -1,7 +1,9 @@
 """One sweep, from its file to its tables."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,32 +61,42 @@ def run_grid(
     with locked(out):
         claim(out, grid)
         with open_journal(out / JOURNAL) as journal:
-            missing = sum(1 for _ in _missing(grid, journal))
-            tally = Tally(grid.runs - missing, 0, 0, missing)
-            if watch:
-                watch(tally)
-            if missing:
-                with _workers(grid, out, workers, scheduler, missing) as crew:
-                    for runs in dispatch(_missing(grid, journal), missing, crew):
-                        journal.add(runs)
-                        played = tally.played + len(runs)
-                        failed = tally.failed + sum(run.failure is not None for run in runs)
-                        tally = Tally(tally.stored, played, failed, missing - played)
-                        if watch:
-                            watch(tally)
+            hire = partial(_workers, grid, workers, scheduler, out)
+            _fill(grid, journal, hire, watch or (lambda _: None))
             publish(out, grid, journal)
         return read_sweep(out)
 
 
+def _fill(
+    grid: Grid,
+    journal: Journal,
+    hire: Callable[[int], AbstractContextManager[Workers]],
+    watch: Watcher,
+) -> None:
+    """Play the runs that the journal lacks. Cells that come to one scenario share their runs."""
+    uses = Counter(cell.key for cell in grid.cells)
+    missing = Counter(job.key for job in _missing(grid, journal))
+    wanted = sum(uses[key] * count for key, count in missing.items())
+    stored, played, failed = grid.runs - wanted, 0, 0
+    watch(Tally(stored, played, failed, wanted))
+    if not missing:
+        return
+    with hire(missing.total()) as workers:
+        for runs in dispatch(_missing(grid, journal), missing.total(), workers):
+            journal.add(runs)
+            played += sum(uses[run.key] for run in runs)
+            failed += sum(uses[run.key] for run in runs if run.failure is not None)
+            watch(Tally(stored, played, failed, wanted - played))
+
+
 def _missing(grid: Grid, journal: Journal) -> Iterator[Job]:
-    """Cells that come to the same scenario share their runs."""
     for cell in {cell.key: cell for cell in grid.cells}.values():
         finished = journal.finished(cell.key)
         yield from (Job(cell.key, s, cell.settings) for s in grid.seeds if s not in finished)
 
 
 def _workers(
-    grid: Grid, out: Path, count: int | None, scheduler: str | None, jobs: int
+    grid: Grid, count: int | None, scheduler: str | None, out: Path, jobs: int
 ) -> AbstractContextManager[Workers]:
     if scheduler is None:
         return local_workers(count, jobs)
