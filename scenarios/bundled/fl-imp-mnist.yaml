@@ -19,15 +19,15 @@ capacity:
 market:
   work: divisible               # more pay buys more SGD steps
   budget: 400                   # per round
-  cap: 30                       # per device and round
+  cap: 40                       # per device and round
   returns: accuracy-gain        # the paper's equation 3, on validation data
-  pilot_rounds: 10              # the history from which the portfolio is chosen
+  pilot_rounds: 3               # the history from which the portfolio is chosen
 
-mechanism: {kind: fl-imp, target: 0.9}  # 0: least variance; 1: highest return
+mechanism: {kind: fl-imp, target: 0.95}  # 0: least variance; 1: highest return
 
 learning:
   dataset: mnist                # or {kind: mnist, path: FOLDER}
   model: {kind: mlp, hidden: [64]}
   local_steps: 1
   batch_size: 32
-  learning_rate: 0.1
+  learning_rate: 0.2
