@@ -4,9 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scenarios.analysis import analyze as analyze
     from scenarios.auditing import audit as audit
     from scenarios.document import InputError as InputError
     from scenarios.loading import load as load
+    from scenarios.reporting.writing import report as report
     from scenarios.result import Result as Result
     from scenarios.result import read as read
     from scenarios.running import run as run
@@ -18,9 +20,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "document",
     "Result": "result",
+    "analyze": "analysis",
     "audit": "auditing",
     "load": "loading",
     "read": "result",
+    "report": "reporting.writing",
     "run": "running",
     "compare": "sweeps.comparing",
     "read_sweep": "sweeps.result",

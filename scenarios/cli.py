@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scenarios.commands import catalogue, dashboard, run, sweep, theory
+from scenarios.commands import catalogue, dashboard, report, run, sweep, theory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -16,7 +16,9 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(sweep.sweep)
 app.command()(sweep.compare)
+app.command()(theory.analyze)
 app.command()(theory.audit)
+app.command()(report.report)
 app.command()(dashboard.dashboard)
 app.command("list")(catalogue.list_bundled)
 app.command()(catalogue.init)

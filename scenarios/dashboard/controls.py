@@ -49,7 +49,7 @@ class Control:
 
     @property
     def labels(self) -> list[str]:
-        return [str(s).lower() if isinstance(s, bool) else label_of(s) for s in self.stops]
+        return [label_of(stop) for stop in self.stops]
 
 
 def menu(key: str, label: str, options: Iterable[Any], value: Any, help: str = "") -> Control:

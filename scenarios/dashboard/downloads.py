@@ -1,26 +1,19 @@
 """The page's scenario and results, as files."""
 
 from collections.abc import Mapping
-from io import BytesIO, StringIO
+from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
-
-from ruamel.yaml import YAML
 
 from abm.settings.scenario import Scenario
 from scenarios.dashboard.recording import RecordedModel
-from scenarios.reporting.formats import as_csv
+from scenarios.reporting.formats import as_csv, as_yaml
 from scenarios.tables import population_table
 
 
 def scenario_file(scenario: Scenario) -> bytes:
     """Every setting, as YAML for `flabm run`."""
-    text, yaml = StringIO(), YAML(typ="safe", pure=True)
-    yaml.default_flow_style = False
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.dump(scenario.model_dump(mode="json"), text)
-    return (
-        b"# Saved from the dashboard. `flabm run` repeats its rounds.\n" + text.getvalue().encode()
-    )
+    settings = as_yaml(scenario.model_dump(mode="json"))
+    return f"# Saved from the dashboard. `flabm run` repeats its rounds.\n{settings}".encode()
 
 
 def results_file(models: Mapping[str, RecordedModel]) -> bytes:

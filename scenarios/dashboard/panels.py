@@ -13,6 +13,7 @@ from abm.faults import RunError, blame
 from mechanisms import Chart
 from scenarios import plots
 from scenarios.dashboard.recording import RecordedModel
+from scenarios.plots.words import title_of
 
 KINDS = (
     "network",
@@ -64,7 +65,7 @@ def panels(models: Mapping[str, RecordedModel], task: int = 0) -> list[Panel]:
     def curve(kind: str, column: str, caption: str) -> Iterator[Panel]:
         if rounds[column].notna().any():
             draw = in_time(plots.learning_curves, rounds, column, by="mechanism")
-            yield Panel(kind, plots.name_of(column).partition(" (")[0], caption, draw)
+            yield Panel(kind, title_of(column), caption, draw)
 
     shown = [of(name, _network(model, task)) for name, model in models.items()]
     own = [of(name, panel) for name, model in models.items() for panel in _own_view(model, task)]

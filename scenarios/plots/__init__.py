@@ -8,7 +8,16 @@ shown as their mean, with its 95% interval.
     plots.save(whole, "accuracy")
 """
 
-from scenarios.plots.canvas import encoded, figure, legend, measure, note, save
+from scenarios.plots.canvas import (
+    encoded,
+    exported,
+    figure,
+    legend,
+    measure,
+    note,
+    save,
+    shared_legend,
+)
 from scenarios.plots.curves import (
     cost_against,
     learning_curves,
@@ -27,6 +36,7 @@ __all__ = [
     "chart",
     "cost_against",
     "encoded",
+    "exported",
     "figure",
     "heat_map",
     "label_of",
@@ -41,6 +51,7 @@ __all__ = [
     "network",
     "note",
     "save",
+    "shared_legend",
     "turnout",
     "welfare_against_optimum",
     "who_joined",

@@ -65,15 +65,22 @@ def encoded(whole: Figure, format: str, dpi: int = 300) -> bytes:
     return buffer.getvalue()
 
 
+def exported(whole: Figure) -> dict[str, bytes]:
+    """The contents of a figure's PNG and PDF files."""
+    engine, png = whole.get_layout_engine(), encoded(whole, "png")
+    # The layout is found; finding it again would take as long as the drawing.
+    whole.set_layout_engine(None)
+    pdf = encoded(whole, "pdf")
+    whole.set_layout_engine(engine)
+    return {"png": png, "pdf": pdf}
+
+
 def save(whole: Figure, stem: str | Path) -> list[Path]:
     """Write STEM.png and STEM.pdf."""
-    paths = [Path(f"{stem}.{format}") for format in ("png", "pdf")]
-    for path in paths:
-        path.write_bytes(encoded(whole, path.suffix[1:]))
-        # The layout is found; finding it again would take as long as the drawing.
-        whole.set_layout_engine("none")
-    whole.set_layout_engine("constrained")
-    return paths
+    files = {Path(f"{stem}.{format}"): data for format, data in exported(whole).items()}
+    for path, data in files.items():
+        path.write_bytes(data)
+    return list(files)
 
 
 def measure(axis: Axis, column: str, text: str | None = None) -> None:
@@ -86,34 +93,35 @@ def measure(axis: Axis, column: str, text: str | None = None) -> None:
 
 
 def legend(ax: Axes, handles: Sequence[Artist] | None = None, title: str | None = None) -> None:
-    """A legend under the axes, where it hides no data. `title` leads its first row."""
+    """A legend under the axes, where it hides no data."""
     handles = list(ax.get_legend_handles_labels()[0] if handles is None else handles)
-    if not handles:
-        return
     whole = ax.get_figure(root=True)
-    assert whole is not None
-    room = 72 * whole.get_figwidth() * ax.get_position().width * 1.12
-    widths = [0.56 * (FONT - 1) * len(str(handle.get_label())) + 26 for handle in handles]
-    columns = next((n for n in range(min(len(handles), 8), 1, -1) if _width(widths, n) <= room), 1)
-    ax.legend(
-        handles=handles,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        bbox_transform=offset_copy(
-            ax.transAxes, whole, y=-LEGEND_DROP if ax.axison else 0, units="points"
-        ),
-        ncols=math.ceil(len(handles) / math.ceil(len(handles) / columns)),
-        title=title and literal(title),
-        title_fontsize=FONT - 1,
-        fontsize=FONT - 1,
-        frameon=False,
-        borderpad=0,
-        borderaxespad=0,
-        columnspacing=1.1,
-        handlelength=1.6,
-        handletextpad=0.5,
-        labelspacing=0.35,
-    )
+    if handles and whole is not None:
+        drop = LEGEND_DROP if ax.axison else 0
+        ax.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            bbox_transform=offset_copy(ax.transAxes, whole, y=-drop, units="points"),
+            borderaxespad=0,
+            **_entries(handles, title and literal(title), 1.12 * ax.get_position().width, whole),
+        )
+
+
+def shared_legend(whole: Figure) -> None:
+    """One legend under the whole figure, in place of those of its axes."""
+    handles: dict[str, Artist] = {}
+    title = ""
+    for own in filter(None, (ax.get_legend() for ax in whole.axes)):
+        for text, handle in zip(own.get_texts(), own.legend_handles, strict=True):
+            if handle is not None:
+                handle.set_label(text.get_text())
+                handles.setdefault(text.get_text(), handle)
+        title = own.get_title().get_text()
+        own.remove()
+    if handles:
+        whole.legend(
+            loc="outside lower center", **_entries([*handles.values()], title, 0.95, whole)
+        )
 
 
 def note(ax: Axes, text: str) -> None:
@@ -122,8 +130,28 @@ def note(ax: Axes, text: str) -> None:
     ax.text(0.5, 0.5, literal(text, 200), ha="center", va="center", color="#6B7078", size=FONT)
 
 
-def _width(widths: list[float], columns: int) -> float:
-    return sum(max(column) for column in np.array_split(widths, columns))
+def _entries(handles: list[Artist], title: str | None, share: float, whole: Figure) -> Any:
+    """A legend's settings, with the fewest rows that fit this share of the figure's width."""
+    widths = [0.56 * (FONT - 1) * len(str(handle.get_label())) + 26 for handle in handles]
+
+    def fits(columns: int) -> bool:
+        needed = sum(max(column) for column in np.array_split(widths, columns))
+        return bool(needed <= 72 * whole.get_figwidth() * share)
+
+    rows = math.ceil(len(handles) / next(filter(fits, range(min(len(handles), 10), 1, -1)), 1))
+    return {
+        "handles": handles,
+        "ncols": math.ceil(len(handles) / rows),
+        "title": title,
+        "title_fontsize": FONT - 1,
+        "fontsize": FONT - 1,
+        "frameon": False,
+        "borderpad": 0,
+        "columnspacing": 1.1,
+        "handlelength": 1.6,
+        "handletextpad": 0.5,
+        "labelspacing": 0.35,
+    }
 
 
 def _percent(share: float, _place: int) -> str:

@@ -34,7 +34,7 @@ def series_of(table: pd.DataFrame, by: str | None) -> list[tuple[str, Look, pd.D
     values = values_of(column)
     known = list(column.cat.categories) if isinstance(column.dtype, pd.CategoricalDtype) else []
     known += [value for value in values if value not in known]
-    shown = looks(known, ordered=is_numeric(column) and len(values) > 2)
+    shown = looks(known, ordered=len(known) > 2 and is_numeric(pd.Series(known)))
     return [
         (literal(label_of(v), 44), shown[v], table[column.isna() if pd.isna(v) else column == v])
         for v in values

@@ -68,9 +68,9 @@ def cost_against(
     cost: str = "total_paid",
 ) -> None:
     """What each cell paid and what it got, with both intervals. A line follows the key `along`."""
-    both = runs.dropna(subset=[cost, y])
-    for label, look, part in series_of(both, by):
-        paid, got = (cell_means(part, [along] if along else [], column) for column in (cost, y))
+    for label, look, part in series_of(runs, by):
+        both = part.dropna(subset=[cost, y])
+        paid, got = (cell_means(both, [along] if along else [], column) for column in (cost, y))
         joined = "-" if along and is_numeric(runs[along]) else ""
         ax.hlines(got["mean"], paid["low"], paid["high"], color=look.colour, linewidth=0.8)
         ax.vlines(paid["mean"], got["low"], got["high"], color=look.colour, linewidth=0.8)

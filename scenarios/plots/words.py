@@ -43,6 +43,7 @@ _NAMES = {
 _PLAIN = {
     *("round", "rounds", "mechanism", "behaviour", "case", "task", "group", "seed"),
     *("test_accuracy", "test_loss", "accuracy_gain", "expected_error", "rounds_to_goal"),
+    "payoff",
 }
 SHARES = {"test_accuracy", "accuracy_gain", "goal_reached", "settled"}
 """The columns that are shown as percentages."""
@@ -57,10 +58,21 @@ def name_of(column: str) -> str:
     return _NAMES.get(column, column)
 
 
+def title_of(column: str) -> str:
+    """The same without the unit."""
+    return name_of(column).partition(" (")[0] if column in _NAMES else name_of(column)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def label_of(value: Any) -> str:
     """A swept value, or the name of a mechanism or a group, as text."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "none"
+    if pd.api.types.is_bool(value):
+        return str(value).lower()
     if isinstance(value, float):
         return f"{value:.12g}"
     return _FOLDER_OF_PLUG_IN.sub("", str(value))
@@ -74,7 +86,7 @@ def number(value: Real | float, digits: int = 4) -> str:
 
 def literal(text: str, longest: int = 60) -> str:
     """Text that Matplotlib draws as it stands: never as mathematics, and never left out."""
-    text = " ".join(text.split())
+    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
     # A legend skips a label that is empty or begins with an underscore.

@@ -1,11 +1,16 @@
-"""Tables as CSV and LaTeX, in which users' names stay text."""
+"""Tables and settings as CSV, LaTeX and YAML, in which users' names stay text."""
 
 import re
+from io import StringIO
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from ruamel.yaml import YAML
 
 from scenarios.sweeps.summary import as_text
 
+_MINUS = "\N{MINUS SIGN}"
 _LATEX = {
     **{letter: f"\\{letter}" for letter in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -19,10 +24,39 @@ _LATEX = {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
-    "\N{MINUS SIGN}": "$-$",
+    _MINUS: "$-$",
     "\N{GREEK SMALL LETTER SIGMA}": r"$\sigma$",
     "\N{SUPERSCRIPT TWO}": "$^2$",
 }
+
+
+def amounts(table: pd.DataFrame, share: bool = False, *, signed: bool = False) -> list[list[str]]:
+    """Rows of numbers as text, all to the decimal that gives a typical one four digits."""
+    values = table.to_numpy(dtype=float, na_value=np.nan) * (100 if share else 1)
+    known = values[~np.isnan(values)]
+    # What is this small beside the rest is rounding.
+    sizes = np.abs(known[np.abs(known) > 1e-12 * np.abs(known).max(initial=0)])
+    decimals = 3 - int(np.floor(np.log10(np.median(sizes)))) if len(sizes) else 0
+    if share or signed:
+        decimals = 1 + signed if share else decimals - 1
+    while decimals > 0 and not share and np.allclose(known.round(decimals - 1), known, 1e-12, 0):
+        decimals -= 1
+    plain = decimals < 8 and sizes.max(initial=0) < 1e12
+    form = f"{'+' * signed}z" + (f",.{max(decimals, 0)}f" if plain else ".4g")
+    unit = "%" if share and not signed else ""
+
+    def text(value: float) -> str:
+        return "" if np.isnan(value) else re.sub("^-", _MINUS, f"{value:{form}}{unit}")
+
+    return [[text(value) for value in row] for row in values]
+
+
+def as_yaml(settings: dict[str, Any]) -> str:
+    text, yaml = StringIO(), YAML(typ="safe", pure=True)
+    yaml.default_flow_style = False
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.dump(settings, text)
+    return text.getvalue()
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

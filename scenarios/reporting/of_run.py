@@ -1,0 +1,112 @@
+"""The contents of a single run's report."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
+from matplotlib.figure import Figure
+
+from scenarios import plots
+from scenarios.document import InputError
+from scenarios.plots.words import SHARES, label_of, title_of
+from scenarios.recap import recap
+from scenarios.reporting.contents import Contents, Illustration, Section, Table
+from scenarios.reporting.formats import amounts
+from scenarios.result import Result, read
+from scenarios.sweeps.result import refuse_unknown
+
+_BY_ROUND = (
+    *("round", "joined", "bought", "offline", "rewards_paid", "revenue", "steps_delivered"),
+    *("expected_welfare", "optimal_welfare", "test_accuracy", "test_loss"),
+)
+_BY_GROUP = ("joined", "bought", "abstained", "offline", "rewards_paid", "revenue", "payoff")
+_MOST_REGIONS = 200
+
+
+def run_contents(folder: Path, x: str | None, y: str | None, by: str | None) -> Contents:
+    result = read(folder)
+    if x not in {None, "round"} or by is not None:
+        raise InputError(f"--x and --by name a sweep's varied keys, and {folder} holds one run")
+    if y is not None:
+        refuse_unknown("--y column", y, list(result.rounds.columns.drop(["task", "round"])))
+        if result.rounds[y].isna().all():
+            raise InputError(f"no round of this run has a value for {y}")
+    scenario, sections = result.record["scenario"], []
+    for task, settings in zip(result.totals["task"], scenario["tasks"] or [scenario], strict=True):
+        rounds, groups = (table[table["task"] == task] for table in (result.rounds, result.groups))
+        figures = list(_figures(rounds.assign(mechanism=settings["mechanism"]["kind"]), groups, y))
+        if scenario["record_devices"]:
+            figures += _capacity(folder, result, task)
+        means = groups.groupby("group", sort=False)[list(_BY_GROUP)].mean().reset_index()
+        tables = [
+            _table("groups", "By group", "Means per round.", means, ["group", *_BY_GROUP]),
+            _table("rounds", "By round", "The CSV file has every column.", rounds, list(_BY_ROUND)),
+        ]
+        sections.append(Section(task, tables, figures))
+    return Contents(recap(result), sections, result.record)
+
+
+def _figures(rounds: pd.DataFrame, groups: pd.DataFrame, y: str | None) -> Iterator[Illustration]:
+    names = {"test_accuracy": "accuracy-curves", "test_loss": "loss-curves"}
+    for column in dict.fromkeys([y or "steps_delivered", *names]):
+        if rounds[column].notna().any():
+            draw = partial(_alone, plots.learning_curves, rounds, column, by="mechanism")
+            yield Illustration(names.get(column, "curves"), title_of(column), "", draw)
+    if rounds["expected_welfare"].notna().any():
+        draw = partial(_alone, plots.welfare_against_optimum, rounds, by="mechanism")
+        caption = "What the model is worth to its holders, less the cost of the work."
+        yield Illustration("welfare", "Welfare", caption, draw)
+    caption = "The numbers are devices per round."
+    yield Illustration(
+        "who-joined", "Who joined", caption, partial(_alone, plots.who_joined, groups)
+    )
+    yield Illustration("turnout", "Joiners by group", "", partial(_alone, plots.turnout, groups))
+    caption = "Without the pilot."
+    yield Illustration("money", "Money in and out", caption, partial(_alone, plots.money, rounds))
+
+
+def _capacity(folder: Path, result: Result, task: str) -> list[Illustration]:
+    """The table of devices can be far larger than memory, so it is summed a batch at a time."""
+    roster, path = result.population, folder / "devices.parquet"
+    edges, names = pd.factorize(roster["edge"], sort=True)
+    shown, rounds = min(len(names), _MOST_REGIONS), int(result.rounds["round"].max())
+    devices, sums = pd.Index(roster["device"]), np.zeros((2, rounds * shown))
+    wanted = (ds.field("task") == task) & ds.field("online")
+    try:
+        for batch in ds.dataset(path).to_batches(["round", "device", "compute"], filter=wanted):
+            rows = batch.to_pandas()
+            who = devices.get_indexer(rows["device"])
+            kept = edges[who] < shown
+            cells = ((rows["round"].to_numpy() - 1) * shown + edges[who])[kept]
+            np.add.at(sums[0], cells, rows["compute"].to_numpy()[kept])
+            np.add.at(sums[1], cells, roster["compute"].to_numpy()[who[kept]])
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"cannot read {path}: it is missing or damaged") from error
+    if np.array_equal(*sums) and sums.all():
+        return []
+    places = {"round": np.arange(rounds).repeat(shown) + 1, "edge": np.tile(names[:shown], rounds)}
+    online = pd.DataFrame(places | {"compute": sums[0], "nominal": sums[1]})
+    some = f" The first {shown} of {len(names):,} regions." if shown < len(names) else ""
+    caption = f"The compute of the devices that were online.{some}"
+    draw = partial(_alone, plots.capacity_by_region, online)
+    return [Illustration("capacity", "Capacity by region", caption, draw)]
+
+
+def _alone(plot: Callable[..., None], *data: Any, **options: Any) -> Figure:
+    whole, ax = plots.figure()
+    plot(ax, *data, **options)
+    return whole
+
+
+def _table(name: str, title: str, caption: str, data: pd.DataFrame, columns: list[str]) -> Table:
+    shown = {title_of(columns[0]): [label_of(value) for value in data[columns[0]]]} | {
+        title_of(column): [row[0] for row in amounts(data[[column]], column in SHARES)]
+        for column in columns[1:]
+        if data[column].notna().any()
+    }
+    return Table(name, title, caption, data, pd.DataFrame(shown), 1)

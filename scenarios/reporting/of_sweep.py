@@ -1,0 +1,70 @@
+"""The contents of a sweep's report."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from scenarios.document import InputError
+from scenarios.plots.cells import is_numeric
+from scenarios.plots.words import counted, label_of
+from scenarios.reporting import sweep_tables
+from scenarios.reporting.contents import Contents, Section, Table
+from scenarios.reporting.sweep_figures import Design, illustrations
+from scenarios.sweeps.axes import text
+from scenarios.sweeps.result import SweepResult, refuse_unknown
+from scenarios.sweeps.summary import metrics_of
+
+
+def sweep_contents(sweep: SweepResult, x: str | None, y: str | None, by: str | None) -> Contents:
+    runs, axes = sweep.runs, sweep.record["axes"]
+    varied = [key for key in sweep.axes if len(axes[key]) > 1]
+    for option, given, known in (("--x", x, sweep.axes), ("--by", by, sweep.axes)):
+        if given is not None:
+            refuse_unknown(f"{option} key", given, known)
+    if y is not None:
+        refuse_unknown("--y column", y, metrics_of(runs))
+        if runs[y].isna().all():
+            raise InputError(f"no run of this sweep has a value for {y}")
+
+    sections = []
+    for task in runs["task"].unique():
+        own = runs[runs["task"] == task]
+        design = Design.fitting(own, varied, x, y if y and own[y].notna().any() else None, by)
+        failed = own["status"] != "ok"
+        tables = [sweep_tables.failures_table(own, varied)] if failed.any() else []
+        figures = []
+        if not failed.all():
+            tables = [*_findings(sweep, design, own), *tables]
+            rounds, groups = (t[t["task"] == task] for t in (sweep.rounds, sweep.groups))
+            figures = list(illustrations(design, own, rounds, groups))
+        sections.append(Section(task, tables, figures))
+
+    cells, seeds = len(sweep.record["cells"]), len(sweep.record["seeds"])
+    failures = len(sweep.failures)
+    return Contents(
+        f"A sweep of {counted(cells, 'cell')} with {counted(seeds, 'seed')} each.",
+        sections,
+        sweep.record,
+        {key: ", ".join(map(label_of, axes[key])) for key in varied},
+        f"{failures:,} of the {cells * seeds:,} runs failed. The means and intervals rest on the"
+        " others, which may not be typical."
+        if failures
+        else "",
+    )
+
+
+def _findings(sweep: SweepResult, design: Design, runs: pd.DataFrame) -> list[Table]:
+    tables = []
+    if design.lead in design.varied and not is_numeric(runs[design.lead]):
+        within = design.beside(design.lead)
+        tables.append(sweep_tables.ranking_table(runs, design.y, design.lead, within))
+    goals = {
+        text({name: target for name, target in (goal or {}).items() if target is not None})
+        for cell in sweep.record["cells"]
+        for goal in [(sweep.record["scenario"] | cell["differs"])["goal"]]
+    }
+    goal = f" {goals.pop()}" if len(goals) == 1 else ""
+    for place, budget in enumerate(sweep.budget_axes):
+        table = sweep_tables.budget_table(runs, budget, design.beside(budget), goal)
+        tables.append(replace(table, name=f"{table.name}-{place + 1}") if place else table)
+    return [*tables, sweep_tables.summary_table(runs, design.varied, design.y)]

@@ -1,0 +1,106 @@
+"""A report's page and files."""
+
+import re
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from scenarios import plots
+from scenarios.document import InputError
+from scenarios.reporting.contents import Contents
+from scenarios.reporting.formats import as_csv, as_latex, as_yaml
+from scenarios.reporting.of_run import run_contents
+from scenarios.reporting.of_sweep import sweep_contents
+from scenarios.storage import JOURNAL, SWEEP_RECORD, replacing
+from scenarios.sweeps.result import read_sweep
+
+_PAGE = "report.html"
+_INVENTORY = ".files"
+"""Lists what the last report wrote, so that the next replaces that and nothing else."""
+_ROWS_ON_THE_PAGE = 200
+
+
+def report(
+    folder: str | Path,
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    by: str | None = None,
+    out: str | Path | None = None,
+) -> Path:
+    """Write the report of a sweep's or a run's folder, and return the path of its page.
+
+    `y` is the column to judge by. Of a sweep's varied keys, `x` lies along the axis and `by` gets
+    the colours. The files go to `out`, by default `report` inside the folder.
+    """
+    folder = Path(folder)
+    out = folder / "report" if out is None else Path(out)
+    if (folder / SWEEP_RECORD).exists() or (folder / JOURNAL).exists():
+        contents = sweep_contents(read_sweep(folder), x, y, by)
+    elif (folder / "run.json").exists():
+        contents = run_contents(folder, x, y, by)
+    elif (folder / ".unfinished").exists():
+        raise InputError(f"the run in {folder} is unfinished; run its command again with --resume")
+    else:
+        raise InputError(
+            f"{folder} holds no results; expected the --out folder of a run or a sweep"
+        )
+    _store(_files(contents, folder.resolve().name), out)
+    return out / _PAGE
+
+
+def _files(contents: Contents, title: str) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    sections: list[dict[str, Any]] = []
+    for place, section in enumerate(contents.sections, start=1):
+        # A task's name may be anything, which a file's may not.
+        prefix = f"task{place}-" if len(contents.sections) > 1 else ""
+        for table in section.tables:
+            files[f"{prefix}{table.name}.csv"] = as_csv(table.data)
+            files[f"{prefix}{table.name}.tex"] = as_latex(table.shown, table.words)
+        figures = []
+        for figure in section.figures:
+            whole = figure.draw()
+            images = plots.exported(whole)
+            files |= {f"{prefix}{figure.name}.{format}": data for format, data in images.items()}
+            png = b64encode(images["png"]).decode()
+            figures.append(vars(figure) | {"png": png, "inches": whole.get_figwidth()})
+        sections.append(vars(section) | {"prefix": prefix, "figures": figures})
+    pages = Environment(
+        loader=PackageLoader("scenarios.reporting", "."), autoescape=True, undefined=StrictUndefined
+    )
+    page = pages.get_template("report.html.jinja").render(
+        vars(contents),
+        title=title,
+        sections=sections,
+        settings=as_yaml(contents.record["scenario"]),
+        most_rows=_ROWS_ON_THE_PAGE,
+    )
+    return files | {_PAGE: page.encode()}
+
+
+def _store(files: dict[str, bytes], out: Path) -> None:
+    inventory = out / _INVENTORY
+    listed = inventory.read_text("utf-8").split() if inventory.is_file() else []
+    ours = {name for name in listed if re.fullmatch(r"[\w-]+\.\w+", name)}
+    if strangers := [name for name in files if name not in ours and (out / name).exists()]:
+        raise InputError(
+            f"{out / strangers[0]} is no report's file; move it, or give another --out"
+        )
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {out}: {error.strerror}; give another --out") from None
+    _write(inventory, "\n".join(sorted({*ours, *files})).encode())
+    for name, data in files.items():
+        _write(out / name, data)
+    for stale in ours - files.keys():
+        (out / stale).unlink(missing_ok=True)
+    _write(inventory, "\n".join(sorted(files)).encode())
+
+
+def _write(path: Path, data: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(data)
