@@ -1,10 +1,9 @@
 """Failures during a run, with the part and the round that they belong to."""
 
-import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from abm.settings.parts import failure_in, file_of
+from abm.settings.parts import failure_in, source_of
 from mechanisms.contract import ContractError
 from mechanisms.settings import Part, SettingError
 
@@ -24,9 +23,9 @@ def blame(role: str, part: Part, round: int) -> Iterator[None]:
         yield
     except (RunError, SettingError, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if isinstance(error, ContractError):
             fault = str(error)
         else:
-            fault = failure_in(str(file_of(part.kind) or inspect.getfile(type(part))), error)
+            fault = failure_in(source_of(type(part)), error)
         raise RunError(f"{role} {part.kind} failed in {round_name(round)}: {fault}") from error

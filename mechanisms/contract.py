@@ -17,6 +17,10 @@ class ContractError(ValueError):
     """An answer that breaks the protocol."""
 
 
+class OverspendingError(ContractError):
+    """Rewards that break the budget or the cap."""
+
+
 def checked_terms(terms: object, seen: Observation) -> Terms:
     """The terms with offline devices not invited, and with every future quote checked."""
     if not isinstance(terms, Terms):
@@ -52,9 +56,9 @@ def check_spending(rewards: Floats, seen: Observation) -> None:
     allowance = 1 + 10 * BUDGET_SLACK
     total, largest = rewards.sum(), rewards.max(initial=0)
     if seen.budget is not None and total > seen.budget * allowance:
-        raise ContractError(f"rewards of {total:.10g} are over the budget of {seen.budget:g}")
+        raise OverspendingError(f"rewards of {total:.10g} are over the budget of {seen.budget:g}")
     if seen.cap is not None and largest > seen.cap * allowance:
-        raise ContractError(f"a reward of {largest:.10g} is over the cap of {seen.cap:g}")
+        raise OverspendingError(f"a reward of {largest:.10g} is over the cap of {seen.cap:g}")
 
 
 def checked_state(state: object) -> State:
@@ -83,7 +87,10 @@ def checked_columns(explanation: object, taken: Collection[str]) -> dict[str, fl
 
 
 def _numbers(name: str, values: Any) -> Floats:
-    array = np.asarray(values, dtype=np.float64)
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise ContractError(f"{name} must be numbers, not {values!r:.60}")
+    array = array.astype(np.float64, copy=False)
     if not np.isfinite(array).all():
         raise ContractError(f"{name} must be a finite number, not NaN or infinite")
     return array

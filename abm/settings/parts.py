@@ -5,11 +5,11 @@ import inspect
 import pkgutil
 import sys
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache, cached_property
 from importlib import import_module
-from importlib.metadata import EntryPoints, entry_points
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Generic, TypeVar
@@ -28,6 +28,8 @@ class Family(Generic[P]):
     homes: tuple[str, ...]
     """The modules and packages that hold its built-in kinds."""
     default: str | None = None
+    _given: dict[str, type[P]] = field(default_factory=dict, init=False, compare=False)
+    """Classes that this process was handed as objects, and that no other could find."""
 
     @cached_property
     def builtin(self) -> dict[str, type[P]]:
@@ -53,33 +55,67 @@ class Family(Generic[P]):
 
     def resolve(self, kind: str) -> type[P]:
         """The class of a kind."""
-        if kind in self.builtin:
-            return self.builtin[kind]
+        if known := self.builtin.get(kind) or self._given.get(kind):
+            return known
         if file_of(kind):
             found = load_from_file(kind)
         elif kind in self.installed.names:
-            found = self.installed[kind].load()
+            found = _load_entry(self.installed[kind])
         else:
-            hint = did_you_mean(kind, self.kinds())
-            raise ValueError(f"unknown {self.name} {kind!r}; {hint} Your own is file.py:Name.")
+            raise ValueError(self._unknown(kind))
         if not self._has(found):
-            missing = ", ".join(sorted(getattr(found, "__abstractmethods__", ())))
-            fault = f"define {missing}" if missing else f"be a subclass of {self.base.__name__}"
-            raise ValueError(f"{kind} must {fault}")
+            raise ValueError(self._unfit(kind, found))
         result: type[P] = found
         return result
 
     def parse(self, typed: Any) -> P:
-        """The part that a scenario describes, as a word or as a mapping with a `kind`."""
+        """The part that a scenario describes: a word, a mapping with a `kind`, or an object."""
+        if inspect.isclass(typed):
+            if not self._has(typed):
+                raise ValueError(self._unfit(typed.__name__, typed))
+            typed = typed()
         if isinstance(typed, self.base):
-            return typed.model_copy(update={"kind": typed.kind or type(typed).__name__})
+            return typed.model_copy(update={"kind": self._kind_of(typed)})
         settings = {"kind": typed} if isinstance(typed, str) else typed
         kind = settings.get("kind", self.default) if isinstance(settings, dict) else None
         if not isinstance(kind, str):
             raise ValueError(f"expected one of {', '.join(self.kinds())}, alone or as a `kind`")
         own = {key: value for key, value in settings.items() if key != "kind"}
+        cls = self.resolve(kind)
+        try:
+            part = cls.model_validate(own)
+        except ValueError:
+            raise
+        except Exception as error:
+            fault = failure_in(source_of(cls), error)
+            raise ValueError(f"{kind} failed on its settings: {fault}") from error
         # A plug-in goes by the name that finds it again, whatever it calls itself.
-        return self.resolve(kind).model_validate(own).model_copy(update={"kind": kind})
+        return part.model_copy(update={"kind": kind})
+
+    def _kind_of(self, part: P) -> str:
+        """A name that finds the object's own class again, and never the one that it extends."""
+        cls, kind = type(part), part.kind
+        if file_of(kind) or (kind in self.kinds() and self.resolve(kind) is cls):
+            return kind
+        module = sys.modules.get(cls.__module__)
+        lone_file = cls.__module__ != "__main__" and not getattr(module, "__package__", None)
+        if lone_file and getattr(module, cls.__qualname__, None) is cls:
+            return f"{Path(source_of(cls)).absolute()}:{cls.__name__}"
+        self._given[kind := f"{cls.__module__}.{cls.__qualname__}"] = cls
+        return kind
+
+    def _unknown(self, kind: str) -> str:
+        if kind.endswith(".py"):
+            return f"name the class too, as in {kind}:Name"
+        if "." in kind:
+            return f"cannot find {kind!r}; save the class in a file, and name it as file.py:Name"
+        hint = did_you_mean(kind, self.kinds())
+        return f"unknown {self.name} {kind!r}; {hint} Your own is file.py:Name."
+
+    def _unfit(self, name: str, found: Any) -> str:
+        if inspect.isclass(found) and issubclass(found, self.base):
+            return f"{name} must define {', '.join(sorted(found.__abstractmethods__))}"
+        return f"{name} must be a subclass of {self.base.__name__}"
 
     def _has(self, cls: Any) -> bool:
         return inspect.isclass(cls) and issubclass(cls, self.base) and not inspect.isabstract(cls)
@@ -121,9 +157,21 @@ def _run_file(path: str, source: bytes) -> ModuleType:
     sys.modules[module.__name__] = module
     try:
         exec(compile(source, path, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise ValueError(f"cannot load {path}: {failure_in(path, error)}") from error
     return module
+
+
+def _load_entry(entry: EntryPoint) -> Any:
+    try:
+        return entry.load()
+    except Exception as error:
+        raise ValueError(f"cannot load {entry.value}: {type(error).__name__}: {error}") from error
+
+
+def source_of(cls: type) -> str:
+    """The file that defines a class; empty for one that was typed into a notebook."""
+    return getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
 
 
 def failure_in(path: str, error: BaseException) -> str:

@@ -1,0 +1,137 @@
+"""One scenario, played against every rule of the contract."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from abm import checkpoint
+from abm.faults import RunError, blame
+from abm.game import Game
+from abm.ledger import Entry
+from abm.model import FederatedModel
+from abm.settings.scenario import Scenario
+from mechanisms import State
+from mechanisms.arrays import Floats, Mask
+from mechanisms.contract import OverspendingError
+from mechanisms.settings import SettingError
+
+_SAVED_AFTER = 2
+
+
+class Rule(Enum):
+    RUNS = auto()
+    BUDGET = auto()
+    MONEY = auto()
+    RATIONAL = auto()
+    PURE = auto()
+    CHECKPOINT = auto()
+
+
+Breach = tuple[Rule, str]
+
+
+def breaches(scenario: Scenario) -> Iterator[Breach]:
+    """Each rule that the scenario's mechanism breaks, with how."""
+    try:
+        with TemporaryDirectory() as folder:
+            yield from _play(scenario, Path(folder))
+    except RunError as error:
+        overspent = isinstance(error.__cause__, OverspendingError)
+        yield Rule.BUDGET if overspent else Rule.RUNS, str(error)
+    except SettingError as error:
+        yield Rule.RUNS, f"{error}; declare that in `needs`, so that a run is refused at once"
+
+
+def _play(scenario: Scenario, folder: Path) -> Iterator[Breach]:
+    model, entries = _fresh(scenario), []
+    while model.running:
+        entries.append(entry := model.play_round()[0])
+        yield from _money(entry)
+        _read_charts(model, entry)
+        if model.round == _SAVED_AFTER:
+            checkpoint.save(model, folder)
+
+    for entry in entries:
+        game, planned = model.macro_stations[0].offer(entry.game.seen, entry.remembered)
+        if not _same(_offer(game, planned), _offer(entry.game, entry.planned)):
+            yield Rule.PURE, f"round {game.seen.round}'s observation and state gave other terms"
+            break
+
+    if not _ends_alike(_fresh(scenario), entries, model):
+        yield Rule.PURE, "the same seed gave another run"
+    elif scenario.rounds > _SAVED_AFTER:
+        checkpoint.restore(resumed := _fresh(scenario), folder)
+        if not _ends_alike(resumed, entries, model):
+            yield Rule.CHECKPOINT, f"a run resumed after round {_SAVED_AFTER} went another way"
+
+
+def _fresh(scenario: Scenario) -> FederatedModel:
+    """A model whose mechanism is built from its settings alone, as in another process."""
+    mechanism = scenario.all_tasks[0].mechanism
+    rebuilt = type(mechanism).model_validate(mechanism.model_dump(mode="json", exclude={"kind"}))
+    return FederatedModel(scenario, mechanism=rebuilt.model_copy(update={"kind": mechanism.kind}))
+
+
+def _money(entry: Entry) -> Iterator[Breach]:
+    """What devices expected, each quoted alone, against what the platform's books say."""
+    game, outcome, when = entry.game, entry.outcome, f"in round {entry.summary.round}"
+    joined, worth = outcome.joined, game.seen.worth
+    holders = joined | outcome.bought
+    value = holders * game.seen.valuations * (worth.of(joined) if worth else 0)
+    cost = outcome.work * game.costs
+    expected, booked = _expected(game, joined, holders), value - cost + outcome.rewards
+    booked -= outcome.prices
+    dust = 1e-9 * (value + cost + np.abs(outcome.rewards))
+    for device in np.flatnonzero(np.abs(expected - booked) > dust)[:1]:
+        got = f"was quoted a payoff of {expected[device]:.6g}, and got {booked[device]:.6g}"
+        yield Rule.MONEY, f"{when}, device {device} {got}"
+    if abs(expected.sum() + entry.summary.platform_balance - (value - cost).sum()) > dust.sum():
+        yield Rule.MONEY, f"{when}, payoffs and the platform's balance do not sum to the welfare"
+    for device in np.flatnonzero(entry.settled & (booked < -dust))[:1]:
+        yield Rule.RATIONAL, f"{when}, device {device} settled for {booked[device]:.6g}"
+
+
+def _expected(game: Game, joined: Mask, holders: Mask) -> Floats:
+    payoffs, totals = np.zeros(len(joined)), game.totals(joined)
+    for device in np.flatnonzero(holders):
+        quoted = game.payoffs_given(np.array([device]), joined, totals)
+        payoffs[device] = (quoted.join if joined[device] else quoted.buy)[0]
+    return payoffs
+
+
+def _read_charts(model: FederatedModel, entry: Entry) -> None:
+    mechanism, seen = model.macro_stations[0].task.mechanism, entry.game.seen
+    with blame("mechanism", mechanism, seen.round):
+        state = {name: array.copy() for name, array in entry.planned.items()}
+        for chart in mechanism.explain(seen, state).charts:
+            for series in chart.series:
+                if np.shape(series.x) != np.shape(series.y):
+                    raise ValueError(f"x and y of the series {series.label!r} differ in length")
+
+
+def _offer(game: Game, planned: State) -> dict[str, Any]:
+    """The terms as numbers: what each device would get if all the others invited joined."""
+    everybody, invited = np.arange(len(game.costs)), game.invited
+    payoffs = game.payoffs_given(everybody, invited, game.totals(invited))
+    return {"work": game.terms.work, "join": payoffs.join, "buy": payoffs.buy, "state": planned}
+
+
+def _ends_alike(model: FederatedModel, entries: list[Entry], original: FederatedModel) -> bool:
+    def record(entry: Entry) -> dict[str, Any]:
+        return vars(entry.outcome) | entry.extra_columns | {"state": entry.planned}
+
+    for entry in entries[model.round :]:
+        if not _same(record(model.play_round()[0]), record(entry)):
+            return False
+    return _same(model.macro_stations[0].state, original.macro_stations[0].state)
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Equal to the last bit, with NaN equal to itself."""
+    if isinstance(one, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    return np.array_equal(one, other, equal_nan=np.asarray(one).dtype.kind == "f")
