@@ -1,6 +1,7 @@
 """Equation 3, fitted to coalitions that were really trained."""
 
 import logging
+import math
 from functools import cache, cached_property
 from typing import Annotated, Literal
 
@@ -14,7 +15,8 @@ from mechanisms.arrays import Floats, Ints
 from mechanisms.error import Analytic, Equation3, Fit, Testbed
 
 _COEFFICIENTS = ("data_variance", "client_variance", "floor")
-_DRAWS_PER_COALITION = 20
+_DRAWS_PER_MIX = 20
+_DEVICES_AVERAGED = 5
 
 
 class Calibrated(FromTraining):
@@ -22,7 +24,7 @@ class Calibrated(FromTraining):
 
     kind: Literal["calibrated"] = "calibrated"
     coalitions: Annotated[int, Field(ge=9, le=10_000)] = 24
-    """How many coalitions to train. Nearly half are held out from the fit, to test it."""
+    """How many different mixes of devices to train. Nearly half are held out, to test the fit."""
 
     def curve(self, testbed: Testbed) -> Equation3:
         return FittedEquation3(self.trials(testbed), self.coalitions)
@@ -43,11 +45,13 @@ class FittedEquation3(Equation3):
     def fit(self) -> Fit:
         testbed = self.trials.testbed
         rng = stream(testbed.scenario.seed, "calibration", task=testbed.task.name)
-        coalitions = varied_coalitions(testbed.samples, self.coalitions, rng)
-        totals = np.array([self.tallies[members].sum(axis=0) for members in coalitions])
-        found = fitted(totals, self.trials.losses(coalitions))
+        mixes = varied_mixes(testbed.samples, self.coalitions, rng)
+        alike = [stand_ins(testbed.samples, members) for members in mixes]
+        losses = iter(self.trials.losses([members for each in alike for members in each]))
+        means = np.array([np.mean([next(losses) for _ in each]) for each in alike])
+        found = fitted(np.array([self.tallies[members].sum(axis=0) for members in mixes]), means)
         if found.poor:
-            _warn_once(f"warning: the calibrated error cannot be trusted. It has {found}.")
+            _warn_once(f"warning: do not rely on the calibrated error, which has {found}")
         return found
 
 
@@ -73,21 +77,40 @@ def fitted(totals: Floats, losses: Floats) -> Fit:
     )
 
 
-def varied_coalitions(samples: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
-    """Up to `count` distinct coalitions: the three extremes, then a spread of sizes and mixes."""
+def varied_mixes(samples: Ints, count: int, rng: np.random.Generator) -> list[Ints]:
+    """Up to `count` coalitions, no two with the same sample counts.
+
+    They are everybody, the smallest device, the largest, and then a spread of sizes and leanings.
+    """
     devices = len(samples)
     extremes = [np.arange(devices), samples.argmin(keepdims=True), samples.argmax(keepdims=True)]
-    found = {members.tobytes(): members for members in extremes}
+    found = {np.sort(samples[members]).tobytes(): members for members in extremes}
     logs = np.log(samples)
     standing = (logs - logs.mean()) / (logs.std() or 1)
-    for draw in range(_DRAWS_PER_COALITION * count):
+    for draw in range(_DRAWS_PER_MIX * count):
         if len(found) == count:
             break
         # Steps of the golden ratio cover the scale of sizes evenly, as does every second one.
         size = round(devices ** ((0.5 + draw * 0.6180339887) % 1))
         leaning = rng.normal(scale=2) * standing + rng.standard_normal(devices)
         members = np.sort(np.argsort(leaning)[:size])
-        found.setdefault(members.tobytes(), members)
+        found.setdefault(np.sort(samples[members]).tobytes(), members)
+    return list(found.values())
+
+
+def stand_ins(samples: Ints, members: Ints) -> list[Ints]:
+    """The coalition and, if it is small, others with the same sample counts.
+
+    A small coalition's loss depends much on the luck of its shards, which no form can follow.
+    """
+    peers = [np.flatnonzero(samples == each) for each in samples[members[:_DEVICES_AVERAGED]]]
+    found = {members.tobytes(): members}
+    for turn in range(1, math.ceil(_DEVICES_AVERAGED / len(members))):
+        moved = [
+            among[(among.searchsorted(device) + turn * np.isin(members, among).sum()) % len(among)]
+            for device, among in zip(members, peers, strict=True)
+        ]
+        found[np.sort(moved).tobytes()] = np.sort(moved)
     return list(found.values())
 
 

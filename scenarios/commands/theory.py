@@ -10,6 +10,17 @@ from scenarios.commands.options import Assignments, ScenarioName
 AsJson = Annotated[bool, typer.Option("--json", help="Print the same as JSON.")]
 
 
+def analyze(
+    scenario: ScenarioName, assignments: Assignments = None, as_json: AsJson = False
+) -> None:
+    """Show the optima with and without trading, and each type's network effect and region."""
+    from scenarios import analysis
+    from scenarios.loading import parse_overrides
+
+    found = analysis.analyze(scenario, parse_overrides(assignments or []))
+    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
+
+
 def audit(scenario: ScenarioName, assignments: Assignments = None, as_json: AsJson = False) -> None:
     """Test the mechanism's rationality, truthfulness, budget, equilibrium and efficiency."""
     from scenarios.loading import load, parse_overrides
