@@ -1,5 +1,6 @@
 """One task's data, network and clients: who trains how much gives a new model."""
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -73,7 +74,8 @@ class Federation:
             data = datasets.load(settings.dataset)
             shards = deal(settings, data, clients, seed, validation=validation)
         self.shuffler = Shuffler(data, shards.rows, clients, settings.batch_size, seed)
-        inputs, test_inputs = data.inputs(settings.standardise and self._teachers is None)
+        standardise = settings.standardise and self._teachers is None
+        (inputs, test_inputs), self._scaling = data.inputs(standardise), data.scaling(standardise)
         self._inputs = self._tensor(inputs)
         self._trainer = self._make_network(inputs[:2], data.classes or 1, build)
         self._test = self._exam(test_inputs, data.test_targets)
@@ -152,8 +154,13 @@ class Federation:
             return self._validation_exam().score(model.vector, team)
 
     def save(self, model: Weights, path: Path | str) -> None:
-        """Write the `state_dict` of the equivalent plain module, as safetensors."""
-        self._layout.save(model.vector, Path(path))
+        """Write the `state_dict` of the equivalent plain module, as safetensors.
+
+        The metadata say how inputs were scaled, without which the model is of no use elsewhere.
+        """
+        centre, spread = (moment.tolist() for moment in self._scaling)
+        scaling = json.dumps({"centre": centre, "spread": spread})
+        self._layout.save(model.vector, Path(path), {"scaling": scaling})
 
     def load(self, path: Path | str) -> Weights:
         return Weights(self._layout.load(Path(path)).to(self._device))

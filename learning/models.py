@@ -83,10 +83,10 @@ class Layout:
                 part.round_()
         return vector
 
-    def save(self, vector: Tensor, path: Path) -> None:
+    def save(self, vector: Tensor, path: Path, metadata: dict[str, str]) -> None:
         parts = zip(self._shapes, self.split(vector.cpu()), self._types, strict=True)
         state = {name: part.to(dtype, copy=True) for name, part, dtype in parts}
-        path.write_bytes(safetensors.torch.save(state))
+        path.write_bytes(safetensors.torch.save(state, metadata))
 
     def load(self, path: Path) -> Tensor:
         try:

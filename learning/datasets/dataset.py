@@ -30,7 +30,7 @@ class Dataset:
     owners: Integers | None = None
     """Each training sample's client, as an index into `owner_names`."""
     owner_names: tuple[str, ...] = ()
-    _scaled: dict[bool, Inputs] = field(default_factory=dict, init=False, repr=False)
+    _scaled: dict[bool, tuple[Inputs, Inputs]] = field(default_factory=dict, init=False, repr=False)
 
     def strata(self) -> Integers:
         """Groups of training samples that a split should keep in proportion."""
@@ -38,10 +38,17 @@ class Dataset:
 
     def inputs(self, standardise: bool) -> Inputs:
         """The training and the test inputs as float32, scaled by the training set's moments."""
+        return self._prepared(standardise)[0]
+
+    def scaling(self, standardise: bool) -> Inputs:
+        """The centre and the spread: `inputs` are (stored value - centre) / spread."""
+        return self._prepared(standardise)[1]
+
+    def _prepared(self, standardise: bool) -> tuple[Inputs, Inputs]:
         if standardise not in self._scaled:
             train, test = self.read_inputs()
-            centre, spread = _moments(train) if standardise else (0.0, self.white)
-            self._scaled[standardise] = _scale(train, centre, spread), _scale(test, centre, spread)
+            moments = _moments(train) if standardise else (np.array(0), np.array(self.white))
+            self._scaled[standardise] = (_scale(train, *moments), _scale(test, *moments)), moments
         return self._scaled[standardise]
 
 

@@ -1,3 +1,4 @@
+import json
 import pickle
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
 
 from learning import datasets
 from learning.federation import Federation
@@ -135,6 +137,17 @@ def test_saving_is_exact_and_bad_files_are_named(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(LearningError, match="cannot read"):
         task.load(path)
+
+
+@pytest.mark.parametrize("standardise", [False, True])
+def test_the_saved_model_says_how_to_scale_inputs(tmp_path, standardise):
+    task, path = federation(standardise=standardise), tmp_path / "model.safetensors"
+    task.save(task.initial_model(), path)
+    with safe_open(path, "pt") as file:
+        scaling = json.loads(file.metadata()["scaling"])
+    data = datasets.load(task.settings.dataset)
+    scaled = (data.read_inputs()[1] - np.array(scaling["centre"], float)) / scaling["spread"]
+    np.testing.assert_allclose(scaled, data.inputs(standardise)[1], atol=1e-6)
 
 
 def test_divergence_is_reported():
