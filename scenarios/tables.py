@@ -67,8 +67,8 @@ class Recorder:
 def rounds_table(rows: Sequence[dict[str, Any]]) -> pa.Table:
     """Rows of `Entry.row`. A column keeps its type when it is all null."""
     names = dict.fromkeys([*_ROUND_TYPES, *(name for row in rows for name in row)])
-    schema = pa.schema([(name, _ROUND_TYPES.get(name, pa.float64())) for name in names])
-    return pa.Table.from_pylist(rows, schema)
+    row = pa.struct([(name, _ROUND_TYPES.get(name, pa.float64())) for name in names])
+    return pa.Table.from_struct_array(pa.array(rows, row))
 
 
 def population_table(population: Population) -> pa.Table:

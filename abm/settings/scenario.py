@@ -93,7 +93,7 @@ class Scenario(Settings):
         if self.tasks is not None:
             return self.tasks
         assert self.mechanism is not None
-        only = Task(
+        only = Task.model_construct(
             name="main", market=self.market, mechanism=self.mechanism, learning=self.learning
         )
         return (only,)
