@@ -15,6 +15,7 @@ from scenarios.dashboard.easel import LARGE, Easel
 from scenarios.dashboard.panels import KINDS, panels
 from scenarios.dashboard.recording import RecordedModel
 from scenarios.dashboard.session import Session
+from scenarios.plots.words import short_kind
 
 # In a notebook Solara reports its use, and loads a hidden page from its makers' site.
 solara.server.settings.telemetry.mixpanel_enable = False
@@ -47,7 +48,7 @@ def plot_component(kind: str, task: int = 0) -> Callable[[RecordedModel], Any]:
         raise ValueError(f"unknown plot {kind!r}; {did_you_mean(kind, list(KINDS))}")
 
     def component(model: RecordedModel) -> Any:
-        name = model.macro_stations[task].task.mechanism.kind
+        name = short_kind(model.macro_stations[task].task.mechanism.kind)
         shown = [p for p in panels({name: model}, task) if p.kind == kind] if model.last else []
         children = [
             child

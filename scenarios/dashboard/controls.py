@@ -12,13 +12,14 @@ from pydantic.fields import FieldInfo
 from abm.behaviour import Behaviour
 from abm.population import Population
 from abm.settings.network import Fleet
+from abm.settings.parts import file_of
 from abm.settings.scenario import Scenario
 from abm.settings.spread import ends
 from abm.settings.task import Market, Task
 from mechanisms import Mechanism, needs
 from mechanisms.error import Analytic
 from mechanisms.settings import Part
-from scenarios.plots.words import label_of
+from scenarios.plots.words import label_of, short_kind
 
 _TWENTIETHS = [step / 20 for step in range(21)]
 _FACTORS = [0.1, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0]
@@ -49,7 +50,7 @@ class Control:
 
     @property
     def labels(self) -> list[str]:
-        return [label_of(stop) for stop in self.stops]
+        return [short_kind(s) if file_of(str(s)) else label_of(s) for s in self.stops]
 
 
 def menu(key: str, label: str, options: Iterable[Any], value: Any, help: str = "") -> Control:

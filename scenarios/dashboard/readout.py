@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from abm.model import FederatedModel
-from scenarios.plots.words import label_of, number
+from scenarios.plots.words import number, short_kind
 
 _COLUMNS = {
     "joined": "Joined",
@@ -30,7 +30,7 @@ def readout(models: Mapping[str, FederatedModel], colours: Mapping[str, str]) ->
             values = entry.row | {"total_paid": station.account.total_paid}
             if station.training is not None and entry.score is None:
                 values |= {"test_accuracy": "not tested", "test_loss": "not tested"}
-            kind = label_of(station.task.mechanism.kind)
+            kind = short_kind(station.task.mechanism.kind)
             rows.append(
                 {
                     "name": f"{entry.task}: {kind}" if len(model.last) > 1 else name,

@@ -22,6 +22,7 @@ from scenarios.dashboard.readout import readout
 from scenarios.dashboard.recording import RecordedModel
 from scenarios.document import InputError
 from scenarios.loading import bundled, load
+from scenarios.plots.words import short_kind
 
 _LARGE_PANELS = 2
 
@@ -133,7 +134,7 @@ class Session:
     def _named(self, models: list[RecordedModel]) -> dict[str, RecordedModel]:
         named: dict[str, RecordedModel] = {}
         for model in models:
-            name = plots.label_of(model.macro_stations[self.choices.task].task.mechanism.kind)
+            name = short_kind(model.macro_stations[self.choices.task].task.mechanism.kind)
             named[f"{name} (compared)" if name in named else name] = model
         return named
 

@@ -87,7 +87,7 @@ def measure(axis: Axis, column: str, text: str | None = None) -> None:
     """Name a numeric axis after a column, and tick it in that column's unit."""
     axis.set_label_text(literal(name_of(column) if text is None else text))
     if axis.get_scale() == "linear":
-        whole, most = column in _COUNTS, 7 if axis.axis_name == "y" else 6  # type: ignore[attr-defined]
+        whole, most = column in _COUNTS, 8 if axis.axis_name == "y" else 6  # type: ignore[attr-defined]
         axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1))
     axis.set_major_formatter(FuncFormatter(_percent) if column in SHARES else _Short())
 

@@ -11,6 +11,7 @@ from scenarios.plots.cells import cell_means, is_numeric, series_of, values_of
 from scenarios.plots.palette import INK, Look
 from scenarios.plots.words import label_of, literal, name_of
 
+_OPTIMUM = "#CDD1D6"
 _MOST_MARKERS = 12
 _MOST_TICKS = 7
 # A swept key that spans this ratio, in steps that widen, is spaced by its logarithm.
@@ -51,8 +52,12 @@ def welfare_against_optimum(
             style: dict[str, Any] = {"color": look.colour, "linewidth": 1.1, "zorder": 4}
             style["label"] = f"Optimum, {label}" if len(parts) > 1 else "Optimum"
             if is_numeric(table[x]):
-                lone = "_" if len(means) == 1 else ""
-                ax.plot(means[x], means["mean"], linestyle=(0, (4, 3)), marker=lone, **style)
+                style["linestyle"] = (0, (4, 3))
+                if len(parts) == 1:
+                    # Wide and underneath, so that it shows where a mechanism attains it.
+                    style |= {"color": _OPTIMUM, "linestyle": "-", "linewidth": 6, "zorder": 1.8}
+                lone = "s" if len(means) == 1 else ""
+                ax.plot(means[x], means["mean"], marker=lone, markersize=8, **style)
             else:
                 rows = _rows(table, x, means, place, len(parts))
                 ax.plot(means["mean"], rows, linestyle="", marker="|", markersize=10, **style)
@@ -72,9 +77,10 @@ def cost_against(
         both = part.dropna(subset=[cost, y])
         paid, got = (cell_means(both, [along] if along else [], column) for column in (cost, y))
         joined = "-" if along and is_numeric(runs[along]) else ""
+        style = _style(label, look) | {"markersize": 6}
         ax.hlines(got["mean"], paid["low"], paid["high"], color=look.colour, linewidth=0.8)
         ax.vlines(paid["mean"], got["low"], got["high"], color=look.colour, linewidth=0.8)
-        ax.plot(paid["mean"], got["mean"], linestyle=joined, **_style(label, look))
+        ax.plot(paid["mean"], got["mean"], linestyle=joined, **style)
     measure(ax.xaxis, cost)
     measure(ax.yaxis, y)
     ax.grid(linewidth=0.6)
@@ -93,6 +99,10 @@ def _lines(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None, alone:
     for place, (label, look, part) in enumerate(series):
         means = cell_means(part, [x], y)
         style = _style(label or alone, look)
+        # Earlier lines are a little bolder, so that one that is covered still shows at the edges.
+        boldness = (len(series) - 1 - place) / max(len(series) - 1, 2)
+        style["linewidth"] += 0.7 * boldness - 0.2 * (len(series) > 1)
+        style["markersize"] += 1.8 * boldness
         if (every := len(means) // _MOST_MARKERS) > 1:
             # Staggered, so that lines which coincide all show.
             style["markevery"] = (place * every // len(series), every)

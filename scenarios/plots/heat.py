@@ -13,7 +13,7 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Patch
 
 from scenarios.plots.canvas import FONT, legend, measure, note
-from scenarios.plots.cells import cell_means, values_of
+from scenarios.plots.cells import cell_means, is_numeric, values_of
 from scenarios.plots.palette import GREY, INK, PALE
 from scenarios.plots.words import SHARES, label_of, literal, name_of, number
 
@@ -30,7 +30,7 @@ def heat_map(
     limits: tuple[float, float] | None = None,
 ) -> None:
     """The mean of `value` for each pair of keys. Maps with equal `limits` share their colours."""
-    across, up = values_of(runs[x]), values_of(runs[y])
+    across, up = values_of(runs[x]), values_of(runs[y])[:: 1 if is_numeric(runs[y]) else -1]
     means = cell_means(runs, [x, y], value)
     if means.empty:
         return note(ax, f"No run has a value for {value}")

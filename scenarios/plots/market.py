@@ -54,7 +54,8 @@ def who_joined(ax: Axes, groups: pd.DataFrame, by: str | None = None) -> None:
     ax.set(xlim=(0, 1), ylim=(rows.max(initial=0) + margin, -margin))
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
-    measure(ax.xaxis, "settled", "Share of the group's devices")
+    measure(ax.xaxis, "settled", "Share of devices")
+    ax.set_xticks([0, 0.5, 1])
     legend(ax, [Patch(color=ACTIONS[key], label=name) for key, name in _ACTION_NAMES.items()])
 
 

@@ -1,7 +1,7 @@
 """What columns, settings and numbers are called in figures and tables."""
 
 import re
-from numbers import Real
+from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
@@ -45,10 +45,11 @@ _PLAIN = {
     *("test_accuracy", "test_loss", "accuracy_gain", "expected_error", "rounds_to_goal"),
     "payoff",
 }
+MINUS = "\N{MINUS SIGN}"
 SHARES = {"test_accuracy", "accuracy_gain", "goal_reached", "settled"}
 """The columns that are shown as percentages."""
 
-_FOLDER_OF_PLUG_IN = re.compile(r"^(?:/|[A-Za-z]:\\).*[/\\](?=[^/\\]+\.py:\w+$)")
+_KIND_WITH_SETTINGS = re.compile(r"^\{kind: ([^,]+), (.+)\}$")
 
 
 def name_of(column: str) -> str:
@@ -63,6 +64,14 @@ def title_of(column: str) -> str:
     return name_of(column).partition(" (")[0] if column in _NAMES else name_of(column)
 
 
+def moment_of(column: str) -> str:
+    """The part of a run that a column of the table of runs is about, as a sentence."""
+    if column in {"rounds_to_goal", "paid_to_goal"}:
+        return "Of the runs that reached the goal."
+    whole = column in {"pilot_paid", "total_paid", "goal_reached", "clock_seconds"}
+    return "Over the whole run." if whole else "In the last round."
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -75,13 +84,19 @@ def label_of(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.12g}"
-    return _FOLDER_OF_PLUG_IN.sub("", str(value))
+    return _KIND_WITH_SETTINGS.sub(r"\1 (\2)", str(value))
 
 
-def number(value: Real | float, digits: int = 4) -> str:
+def short_kind(kind: str) -> str:
+    """A part's kind, without the folders of a plug-in's file."""
+    return PurePath(kind).name
+
+
+def number(value: float, digits: int = 4) -> str:
     """An amount to so many significant digits, or more if that spares an exponent."""
     amount = float(value) + 0.0
-    return f"{amount:,.0f}" if 10 ** (digits - 1) <= abs(amount) < 1e9 else f"{amount:.{digits}g}"
+    form = ",.0f" if 10 ** (digits - 1) <= abs(amount) < 1e9 else f".{digits}g"
+    return re.sub("^-", MINUS, f"{amount:{form}}")
 
 
 def literal(text: str, longest: int = 60) -> str:

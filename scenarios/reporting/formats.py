@@ -1,5 +1,6 @@
 """Tables and settings as CSV, LaTeX and YAML, in which users' names stay text."""
 
+import math
 import re
 from io import StringIO
 from typing import Any
@@ -8,9 +9,12 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
+from mechanisms.arrays import Floats
+from scenarios.plots.words import MINUS
 from scenarios.sweeps.summary import as_text
 
-_MINUS = "\N{MINUS SIGN}"
+# What is this small beside the largest number is rounding.
+_DUST = 1e-12
 _LATEX = {
     **{letter: f"\\{letter}" for letter in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -24,31 +28,41 @@ _LATEX = {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
-    _MINUS: "$-$",
+    MINUS: "$-$",
     "\N{GREEK SMALL LETTER SIGMA}": r"$\sigma$",
     "\N{SUPERSCRIPT TWO}": "$^2$",
 }
 
 
 def amounts(table: pd.DataFrame, share: bool = False, *, signed: bool = False) -> list[list[str]]:
-    """Rows of numbers as text, all to the decimal that gives a typical one four digits."""
+    """Rows of numbers as text, to the decimal that gives a typical one four digits.
+
+    A row that would lose its size or its spread at that decimal gets more.
+    """
     values = table.to_numpy(dtype=float, na_value=np.nan) * (100 if share else 1)
-    known = values[~np.isnan(values)]
-    # What is this small beside the rest is rounding.
-    sizes = np.abs(known[np.abs(known) > 1e-12 * np.abs(known).max(initial=0)])
-    decimals = 3 - int(np.floor(np.log10(np.median(sizes)))) if len(sizes) else 0
-    if share or signed:
-        decimals = 1 + signed if share else decimals - 1
-    while decimals > 0 and not share and np.allclose(known.round(decimals - 1), known, 1e-12, 0):
-        decimals -= 1
-    plain = decimals < 8 and sizes.max(initial=0) < 1e12
-    form = f"{'+' * signed}z" + (f",.{max(decimals, 0)}f" if plain else ".4g")
+    dust = _DUST * np.abs(np.nan_to_num(values)).max(initial=0)
+    values[np.abs(values) <= dust] = 0
+    sizes = np.abs(values[np.abs(values) > 0])
+    usual = 1 + signed if share else _decimals(np.median(sizes), 4 - signed) if len(sizes) else 0
+    while usual > 0 and not share and np.allclose(sizes.round(usual - 1), sizes, _DUST, 0):
+        usual -= 1
     unit = "%" if share and not signed else ""
 
-    def text(value: float) -> str:
-        return "" if np.isnan(value) else re.sub("^-", _MINUS, f"{value:{form}}{unit}")
+    def texts(row: Floats) -> list[str]:
+        known = row[~np.isnan(row)]
+        size = np.abs(known).max(initial=0)
+        spread = np.ptp(known) if len(known) else 0
+        least = [_decimals(amount, 1) for amount in (size, spread / 2) if amount > 1e-6 * size]
+        decimals = max(0, usual, *least)
+        form = "+" * signed + (f"z,.{decimals}f" if decimals < 8 and size < 1e12 else "z.4g")
+        return ["" if np.isnan(v) else re.sub("^-", MINUS, f"{v:{form}}{unit}") for v in row]
 
-    return [[text(value) for value in row] for row in values]
+    return [texts(row) for row in values]
+
+
+def _decimals(amount: float, digits: int) -> int:
+    """The decimals at which an amount shows this many significant digits."""
+    return digits - 1 - math.floor(math.log10(amount))
 
 
 def as_yaml(settings: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 
 from scenarios import plots
 from scenarios.plots.canvas import FONT
+from scenarios.plots.cells import values_of
 from scenarios.plots.words import title_of
 
 MOST_PANELS = 12
@@ -29,16 +31,23 @@ class Panels:
     def of(cls, table: pd.DataFrame, keys: Sequence[str]) -> "Panels":
         if not keys:
             return cls([("", table)], 1, 1)
-        groups = table.groupby(list(keys), sort=False, observed=True).indices
-        places = sorted(groups.values(), key=lambda rows: rows[0])
-        picked = np.linspace(0, len(places) - 1, min(len(places), MOST_PANELS)).round().astype(int)
-        parts = [table.iloc[places[place]] for place in picked]
-        titles = ["\n".join(_naming(key, part[key].iloc[0]) for key in keys) for part in parts]
-        # Where it fits, the last key runs along each row.
-        abreast = table[keys[-1]].nunique()
-        if abreast not in {2, 3} or len(parts) < len(places):
+        values = {key: values_of(table[key]) for key in keys}
+        kept = {key: len(values[key]) for key in keys}
+        # Thinning the longest keys first leaves a grid, in which rows and columns still compare.
+        while math.prod(kept.values()) > MOST_PANELS:
+            kept[max(kept, key=lambda key: kept[key])] -= 1
+        picks = [
+            [values[key][round(at)] for at in np.linspace(0, len(values[key]) - 1, kept[key])]
+            for key in keys
+        ]
+        parts = [
+            ("\n".join(map(_naming, keys, cell)), table[(table[list(keys)] == cell).all(axis=1)])
+            for cell in product(*picks)
+        ]
+        abreast = kept[keys[-1]]
+        if abreast not in {2, 3} and (abreast != 4 or len(keys) == 1):
             abreast = 2 if len(parts) in {2, 4} else min(len(parts), 3)
-        return cls(list(zip(titles, parts, strict=True)), len(places), abreast)
+        return cls(parts, math.prod(map(len, values.values())), abreast)
 
     @property
     def remark(self) -> str:
@@ -53,14 +62,17 @@ class Panels:
         """The panels on common scales. `height` is that of one; `names` are on the y axis."""
         rows, alone = math.ceil(len(self.parts) / self.columns), len(self.parts) == 1
         title = 0.17 * (self.parts[0][0].count("\n") + 1)
-        width = (4.8 if alone else 7.0) + 0.6 * names
+        width = 4.6 + 0.8 * names if alone else 7.0
         size = (width, rows * (height + title) + (0.9 if alone else 0.6))
         whole, axes = plots.figure(rows, self.columns, size=size, squeeze=False)
         used = list(axes.flat[: len(self.parts)])
         for ax in axes.flat[len(self.parts) :]:
             ax.remove()
         for ax, (name, part) in zip(used, self.parts, strict=True):
-            draw(ax, part)
+            if len(part):
+                draw(ax, part)
+            else:
+                plots.note(ax, "No run finished")
             ax.set_title(name, fontsize=FONT)
         if not alone:
             _unite(used, self.columns)

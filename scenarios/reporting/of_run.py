@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from scenarios import plots
 from scenarios.document import InputError
-from scenarios.plots.words import SHARES, label_of, title_of
+from scenarios.plots.words import SHARES, label_of, short_kind, title_of
 from scenarios.recap import recap
 from scenarios.reporting.contents import Contents, Illustration, Section, Table
 from scenarios.reporting.formats import amounts
@@ -39,7 +39,8 @@ def run_contents(folder: Path, x: str | None, y: str | None, by: str | None) -> 
     scenario, sections = result.record["scenario"], []
     for task, settings in zip(result.totals["task"], scenario["tasks"] or [scenario], strict=True):
         rounds, groups = (table[table["task"] == task] for table in (result.rounds, result.groups))
-        figures = list(_figures(rounds.assign(mechanism=settings["mechanism"]["kind"]), groups, y))
+        kind = short_kind(settings["mechanism"]["kind"])
+        figures = list(_figures(rounds.assign(mechanism=kind), groups, y))
         if scenario["record_devices"]:
             figures += _capacity(folder, result, task)
         means = groups.groupby("group", sort=False)[list(_BY_GROUP)].mean().reset_index()

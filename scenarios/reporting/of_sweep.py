@@ -10,7 +10,6 @@ from scenarios.plots.words import counted, label_of
 from scenarios.reporting import sweep_tables
 from scenarios.reporting.contents import Contents, Section, Table
 from scenarios.reporting.sweep_figures import Design, illustrations
-from scenarios.sweeps.axes import text
 from scenarios.sweeps.result import SweepResult, refuse_unknown
 from scenarios.sweeps.summary import metrics_of
 
@@ -58,13 +57,18 @@ def _findings(sweep: SweepResult, design: Design, runs: pd.DataFrame) -> list[Ta
     if design.lead in design.varied and not is_numeric(runs[design.lead]):
         within = design.beside(design.lead)
         tables.append(sweep_tables.ranking_table(runs, design.y, design.lead, within))
-    goals = {
-        text({name: target for name, target in (goal or {}).items() if target is not None})
-        for cell in sweep.record["cells"]
-        for goal in [(sweep.record["scenario"] | cell["differs"])["goal"]]
-    }
-    goal = f" {goals.pop()}" if len(goals) == 1 else ""
+    scenarios = [sweep.record["scenario"] | cell["differs"] for cell in sweep.record["cells"]]
+    goals = {_in_words(scenario["goal"] or {}) for scenario in scenarios}
+    goal = f" ({goals.pop()})" if len(goals) == 1 else ""
     for place, budget in enumerate(sweep.budget_axes):
         table = sweep_tables.budget_table(runs, budget, design.beside(budget), goal)
         tables.append(replace(table, name=f"{table.name}-{place + 1}") if place else table)
     return [*tables, sweep_tables.summary_table(runs, design.varied, design.y)]
+
+
+def _in_words(goal: dict[str, float | None]) -> str:
+    return " and ".join(
+        f"{column} of at {'most' if column == 'test_loss' else 'least'} {label_of(target)}"
+        for column, target in goal.items()
+        if target is not None
+    )

@@ -9,11 +9,10 @@ import pandas as pd
 from scenarios import plots, statistics
 from scenarios.plots.cells import cell_means, is_numeric, values_of
 from scenarios.plots.market import MOST_GROUPS
-from scenarios.plots.words import title_of
+from scenarios.plots.words import moment_of, title_of
 from scenarios.reporting.contents import Illustration
 from scenarios.reporting.grids import Panels
 
-_UNTIL_GOAL = {"rounds_to_goal", "paid_to_goal"}
 _MOST_BARS = 48
 
 
@@ -53,12 +52,11 @@ class Design:
     def beside(self, *shown: str | None) -> list[str]:
         return [key for key in self.varied if key not in shown]
 
-    def spread(self, column: str = "") -> str:
+    def spread(self, marks: str = ", with 95% intervals") -> str:
         """What the marks mean, for a caption."""
         if self.seeds == 1:
             return "One seed gives no interval."
-        some = " Only the runs that reached the goal count." if column in _UNTIL_GOAL else ""
-        return f"Means over {self.seeds:,} seeds, with 95% intervals.{some}"
+        return f"Means over {self.seeds:,} seeds{marks}."
 
 
 def illustrations(
@@ -78,7 +76,7 @@ def illustrations(
     if rounds["round"].max() > 1:
         scores = [name for name in ("test_accuracy", "test_loss") if name in filled]
         for column in dict.fromkeys([design.y, *scores]):
-            if column in filled and column in rounds:
+            if column in filled and column in rounds and _moves(design, rounds, column):
                 yield _curves(design, rounds.astype(colours), column)
     quality = "test_accuracy" if "test_accuracy" in filled else statistics.default_metric(runs)
     if design.varied and runs["total_paid"].fillna(0).ne(0).any():
@@ -95,7 +93,7 @@ def _against_key(design: Design, runs: pd.DataFrame, column: str, *, optimum: bo
     return Illustration(
         "welfare" if optimum else "goal" if column == "goal_reached" else "metric",
         "Welfare against the optimum" if optimum else f"{title_of(column)} by {_lower(x)}",
-        f"At the end of each run. {design.spread(column)}{panels.remark}",
+        f"{moment_of(column)} {design.spread()}{panels.remark}",
         partial(panels.figure, partial(plot, x=x, y=column, by=by), height, names=bool(dots)),
     )
 
@@ -112,8 +110,7 @@ def _heat_map(design: Design, runs: pd.DataFrame) -> Illustration:
     return Illustration(
         "heat-map",
         f"{title_of(design.y)} by {_lower(design.x)} and {_lower(up)}",
-        f"At the end of each run. {design.spread(design.y).replace(', with 95% intervals', '')}"
-        f"{panels.remark}",
+        f"{moment_of(design.y)} {design.spread(marks='')}{panels.remark}",
         partial(panels.figure, draw, names=True),
     )
 
@@ -161,6 +158,11 @@ def _who_joined(design: Design, groups: pd.DataFrame) -> Illustration:
         f"The numbers are devices per round, over all rounds and seeds.{some}{panels.remark}",
         partial(panels.figure, partial(plots.who_joined, by=by), height, names=True),
     )
+
+
+def _moves(design: Design, rounds: pd.DataFrame, column: str) -> bool:
+    """Whether the column changes from round to round in any run."""
+    return bool(rounds.groupby([*design.varied, "seed"])[column].nunique().max() > 1)
 
 
 def _number_last(design: Design, table: pd.DataFrame) -> list[str]:

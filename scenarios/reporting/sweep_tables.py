@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from scenarios import statistics
-from scenarios.plots.words import SHARES, label_of, title_of
+from scenarios.plots.words import SHARES, label_of, moment_of, title_of
 from scenarios.reporting.contents import Table
 from scenarios.reporting.formats import amounts
 
@@ -27,7 +27,7 @@ def ranking_table(runs: pd.DataFrame, metric: str, by: str, within: Sequence[str
     }
     direction = "Lower" if metric in statistics.LOWER_IS_BETTER else "Higher"
     caption = (
-        f"{direction} is better. Means at the end of each run, with 95% intervals. A difference is"
+        f"{direction} is better. {moment_of(metric)} Means come with 95% intervals. A difference is"
         " from the leader, seed by seed, and its interval is corrected for multiple comparisons."
     )
     return Table(
@@ -71,7 +71,10 @@ def summary_table(runs: pd.DataFrame, varied: Sequence[str], metric: str) -> Tab
     for name in metrics:
         rows = summary.loc[summary["metric"] == name, ["mean", "low", "high"]]
         shown[title_of(name)] = _estimates(amounts(rows, name in SHARES))
-    caption = "Means at the end of each run, with 95% intervals where there are two seeds or more."
+    caption = (
+        "Means of the last round, or of the run's totals, with 95% intervals where there are two"
+        " seeds or more."
+    ) + f" {title_of(metric)}: {moment_of(metric).lower()}" * metric.endswith("_to_goal")
     return Table("summary", "Every cell", caption, summary, pd.DataFrame(shown), len(varied))
 
 

@@ -148,7 +148,7 @@ class Tab:
         """Each row of the table, by column."""
         return self.page.locator(".readout tbody tr").evaluate_all(
             """rows => rows.map(row => Object.fromEntries(
-                [...row.querySelectorAll("td")].map(cell => [cell.dataset.column, cell.innerText])))"""
+                [...row.querySelectorAll("td")].map(td => [td.dataset.column, td.innerText])))"""
         )
 
     @property
