@@ -9,6 +9,8 @@ from typing import Any
 from abm.fingerprint import digest, fingerprint
 from abm.settings.parts import file_of
 from abm.settings.scenario import Scenario
+from learning.datasets.download import download_folder, fetch
+from learning.settings import Images
 from mechanisms.settings import Part
 
 
@@ -17,6 +19,20 @@ def input_files(scenario: Scenario) -> list[Path]:
     own = [value for part in parts_of(scenario) for value in vars(part).values()]
     named = [value for value in own if isinstance(value, Path) and value.is_file()]
     return list(dict.fromkeys([*scenario.files(), *named]))
+
+
+def published_data(scenario: Scenario) -> list[Images]:
+    """The public data sets that a run takes from the cache of downloads."""
+    sources = [task.learning.dataset for task in scenario.all_tasks if task.learning]
+    return [source for source in sources if isinstance(source, Images) and source.path is None]
+
+
+def downloaded(source: Images) -> list[Path]:
+    """A public data set's files in the cache, fetched if any is missing."""
+    folder = download_folder(source.kind)
+    if not all(path.is_file() for path in source.files_in(folder)):
+        fetch(source.kind)
+    return source.files_in(folder)
 
 
 def parts_of(scenario: Scenario) -> list[Part]:

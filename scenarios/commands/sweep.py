@@ -37,11 +37,13 @@ def sweep(
 
     grid = plan(file, parse_overrides(assignments or []), seeds)
 
-    from scenarios.sweeps.recap import budgets_text
     from scenarios.sweeps.sweeping import run_grid
 
     with _watching(resumable=True) as (watch, tallies):
         result = run_grid(grid, out, workers, scheduler, watch)
+
+    from scenarios.sweeps.recap import budgets_text
+
     stored, played, failed, _ = tallies[-1]
     print(f"Runs: {played - failed:,} new, {stored:,} already stored, {failed:,} failed")
     for axis in result.budget_axes:

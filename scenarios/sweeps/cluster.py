@@ -11,9 +11,9 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from learning.cache import cache_folder
 from scenarios.document import InputError
 from scenarios.sweeps.dispatch import Job, WorkerDiedError
-from scenarios.sweeps.grid import Grid
 from scenarios.sweeps.journal import Run
 
 try:
@@ -28,11 +28,12 @@ PATIENCE_SECONDS = 600
 class Parcel(distributed.WorkerPlugin):
     """The user's files. The scheduler hands them to every worker, also to one that joins later."""
 
-    def __init__(self, files: Sequence[Path]) -> None:
+    def __init__(self, files: Sequence[Path], downloads: Sequence[Path]) -> None:
         folders = list(dict.fromkeys(path.parent for path in files))
         # As text, since the user's kind of path may not exist on the worker.
         self.places = {str(path): (str(folders.index(path.parent)), path.name) for path in files}
         self.contents = {str(path): path.read_bytes() for path in files}
+        self.downloads = {p.relative_to(cache_folder()).parts: p.read_bytes() for p in downloads}
 
     def setup(self, worker: Any) -> None:
         self.root = Path(tempfile.mkdtemp(prefix="flabm-", dir=worker.local_directory)).absolute()
@@ -40,7 +41,13 @@ class Parcel(distributed.WorkerPlugin):
         for path in self.places:
             self.homes[Path(path)].parent.mkdir(exist_ok=True)
             self.homes[Path(path)].write_bytes(self.contents[path])
-        self.contents = {}
+        for place, content in self.downloads.items():
+            if not (cached := cache_folder().joinpath(*place)).exists():
+                cached.parent.mkdir(parents=True, exist_ok=True)
+                # Several workers may share this cache.
+                (draft := cached.with_name(f".{self.root.name}")).write_bytes(content)
+                draft.replace(cached)
+        self.contents, self.downloads = {}, {}
 
     def teardown(self, worker: Any) -> None:
         shutil.rmtree(self.root, ignore_errors=True)
@@ -94,20 +101,23 @@ class Batch:
 
 
 @contextmanager
-def cluster_workers(address: str, grid: Grid, out: Path) -> Iterator[ClusterWorkers]:
+def cluster_workers(
+    address: str, files: Sequence[Path], downloads: Sequence[Path], out: Path
+) -> Iterator[ClusterWorkers]:
     """The cluster at an address, rid of the sweep's work and files when the block ends."""
     # Named by the folder: a resumed sweep replaces the parcel that a killed one left.
     folder = f"{socket.gethostname()}:{out.resolve()}".encode(errors="replace")
     name = f"flabm-{hashlib.sha256(folder).hexdigest()[:16]}"
+    parcel = Parcel(files, downloads)
     try:
         client = distributed.Client(address, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
         try:
-            client.register_plugin(Parcel(grid.files), name=name)
+            client.register_plugin(parcel, name=name)
         except ImportError as error:
-            raise InputError(f"the workers at {address} need fl-abm installed: {error}") from None
+            raise InputError(f"the cluster at {address} needs fl-abm: {error}") from None
         try:
             yield ClusterWorkers(client, name)
         finally:

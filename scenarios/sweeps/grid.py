@@ -14,9 +14,10 @@ from abm.settings.overrides import anchored
 from abm.settings.parts import file_of
 from abm.settings.problems import validated
 from abm.settings.scenario import Scenario
+from learning.settings import Images
 from mechanisms.settings import SettingError
 from scenarios.document import Document, InputError
-from scenarios.inputs import identity, input_files, parts_of
+from scenarios.inputs import identity, input_files, parts_of, published_data
 from scenarios.loading import open_scenario
 from scenarios.sweeps.axes import Label, labels_of, seeds_of, text
 from scenarios.sweeps.changes import Change, changed, changes_of, refuse_clashes
@@ -48,6 +49,7 @@ class Grid:
     seeds: list[int]
     cells: list[Cell]
     files: list[Path]
+    published: list[Images]
 
     @property
     def runs(self) -> int:
@@ -75,6 +77,7 @@ def plan(
 
     cells: list[Cell] = []
     files: dict[Path, None] = {}
+    published: dict[Images, None] = {}
     taken: set[str] = set()
     passed_over: dict[str, InputError] = {}
     all_changes = changes_of(sweep, plain(overrides or {}), folder)
@@ -91,9 +94,10 @@ def plan(
         settings = json.dumps(scenario.model_dump(mode="json"))
         cells.append(Cell(labels, settings, identity(scenario), tasks))
         files |= dict.fromkeys(input_files(scenario))
+        published |= dict.fromkeys(published_data(scenario))
     for key in sorted(passed_over.keys() - taken):
         raise passed_over[key]
-    return Grid(axes, seeds, cells, list(files))
+    return Grid(axes, seeds, cells, list(files), list(published))
 
 
 def describe(axes: Any, labels: Any) -> str:

@@ -1,6 +1,7 @@
 """What a worker does: play runs, and hand back their tables."""
 
 import json
+import threading
 import traceback
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ from scenarios.running import recorder_for, totals_of
 from scenarios.sweeps.dispatch import SECONDS_PER_BATCH, Job
 from scenarios.sweeps.journal import Run
 
+# Classes are built on first use, and a cluster's worker may have several threads.
+_VALIDATING = threading.Lock()
 _CHANGED = (
     "its plug-in, its data or fl-abm itself differs from what the sweep began with: a file was"
     " edited meanwhile or since Python imported it, or the worker has another version"
@@ -35,7 +38,9 @@ def play(jobs: Sequence[Job], homes: Mapping[Path, Path]) -> list[Run]:
     for job in jobs:
         try:
             if job.key not in scenarios:
-                scenarios[job.key] = validated(Scenario, relocated(json.loads(job.settings), homes))
+                with _VALIDATING:
+                    settings = relocated(json.loads(job.settings), homes)
+                    scenarios[job.key] = validated(Scenario, settings)
             runs.append(_run(job, scenarios[job.key]))
         except (Exception, SystemExit) as error:
             runs.append(Run(job.key, job.seed, _reason(error, homes)))

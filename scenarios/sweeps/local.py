@@ -24,7 +24,7 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class LocalWorkers:
-    """A thread for each process, which it starts when it has none."""
+    """A thread talks to each process. One that has died is replaced when it is needed."""
 
     def __init__(self, count: int) -> None:
         self._count = count
@@ -34,6 +34,10 @@ class LocalWorkers:
 
     def slots(self) -> int:
         return self._count
+
+    def hire(self) -> None:
+        for _ in range(self._count):
+            self._idle.put(self._start())
 
     def submit(self, batch: Sequence[Job]) -> Future[list[Run]]:
         process = self._start() if self._idle.empty() else self._idle.get()
@@ -86,6 +90,7 @@ def local_workers(count: int | None, jobs: int) -> Iterator[LocalWorkers]:
     """Workers that are gone when the block ends; by default, one for each core."""
     workers = LocalWorkers(min(count or cpu_count(), jobs))
     try:
+        workers.hire()
         yield workers
     finally:
         workers.close()

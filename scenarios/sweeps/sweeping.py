@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scenarios.document import InputError
+from scenarios.inputs import downloaded
 from scenarios.storage import JOURNAL, locked
 from scenarios.sweeps.dispatch import Job, Workers, dispatch
-from scenarios.sweeps.folder import claim, publish
+from scenarios.sweeps.folder import claim
 from scenarios.sweeps.grid import Grid, plan
 from scenarios.sweeps.journal import Journal, open_journal
 from scenarios.sweeps.local import local_workers
-from scenarios.sweeps.result import SweepResult, read_sweep
 from scenarios.sweeps.spec import Source
+
+if TYPE_CHECKING:
+    from scenarios.sweeps.result import SweepResult
 
 
 class Tally(NamedTuple):
@@ -30,6 +34,9 @@ class Tally(NamedTuple):
 
 Watcher = Callable[[Tally], None]
 
+# It brings pandas, which takes about as long to import as the workers take to start.
+_PUBLISHING = "scenarios.sweeps.publishing"
+
 
 def sweep(
     spec: Source,
@@ -40,7 +47,7 @@ def sweep(
     overrides: Mapping[str, Any] | None = None,
     seeds: int | Sequence[int] | None = None,
     watch: Watcher | None = None,
-) -> SweepResult:
+) -> "SweepResult":
     """Run what the folder `out` lacks of a sweep file, a bundled sweep or a mapping like one.
 
     Runs go to `workers` local processes, by default one for each core, or to the Dask cluster at
@@ -52,7 +59,7 @@ def sweep(
 
 def run_grid(
     grid: Grid, out: Path, workers: int | None, scheduler: str | None, watch: Watcher | None
-) -> SweepResult:
+) -> "SweepResult":
     """`sweep`, for a grid that is already planned."""
     if workers is not None and scheduler is not None:
         raise InputError("give workers or a scheduler, not both: a cluster has its own workers")
@@ -63,8 +70,8 @@ def run_grid(
         with open_journal(out / JOURNAL) as journal:
             hire = partial(_workers, grid, workers, scheduler, out)
             _fill(grid, journal, hire, watch or (lambda _: None))
-            publish(out, grid, journal)
-        return read_sweep(out)
+            result: SweepResult = import_module(_PUBLISHING).publish(out, grid, journal)
+    return result
 
 
 def _fill(
@@ -82,6 +89,7 @@ def _fill(
     if not missing:
         return
     with hire(missing.total()) as workers:
+        import_module(_PUBLISHING)
         for runs in dispatch(_missing(grid, journal), missing.total(), workers):
             journal.add(runs)
             played += sum(uses[run.key] for run in runs)
@@ -98,8 +106,10 @@ def _missing(grid: Grid, journal: Journal) -> Iterator[Job]:
 def _workers(
     grid: Grid, count: int | None, scheduler: str | None, out: Path, jobs: int
 ) -> AbstractContextManager[Workers]:
+    # Once and here, so that workers need no network and do not all download at once.
+    downloads = [path for source in grid.published for path in downloaded(source)]
     if scheduler is None:
         return local_workers(count, jobs)
     from scenarios.sweeps.cluster import cluster_workers
 
-    return cluster_workers(scheduler, grid, out)
+    return cluster_workers(scheduler, grid.files, downloads, out)

@@ -1,5 +1,6 @@
 """A local worker process: batches come in on standard input, and runs go out."""
 
+import gc
 import os
 import pickle
 import threading
@@ -20,11 +21,15 @@ def serve() -> None:
     batches: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, batches), daemon=True).start()
 
+    # The libraries' objects live for ever, and the collector would walk them again and again.
+    gc.disable()
     try:
         from scenarios.sweeps.jobs import play
     except Exception:
         traceback.print_exc()
         os._exit(CANNOT_START)
+    gc.freeze()
+    gc.enable()
 
     while True:
         runs = play(pickle.loads(batches.get()), {})
