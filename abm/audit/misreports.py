@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from abm.model import FederatedModel
 
 # Multiples of the cost, the likeliest to pay first.
-_FACTORS = (1.01, 1.25, 0.9, 2, 1.1, 0.5, 1.5, 0.99, 4, 0.75, 1.0001, 0.1)
+_FACTORS = (1.1, 1.000001, 0.9, 2, 1.01, 0.5, 1.25, 0.99, 4, 0.75, 1.5, 0.1)
 _MOST_TRIES, _FEWEST_TRIES = 240, 12
 # A replay takes time in proportion to the devices, so a large population gets fewer.
 _DEVICES_REPLAYED = 250_000
@@ -105,6 +105,8 @@ class Replay:
         who = rng.permutation(np.flatnonzero(game.seen.online & ~devices.free_rider))
         joins = self.truth.actions[task, who] == Action.JOIN
         turns = places_within(labels_of(self.truth.actions[task, who], devices.group[who]))
+        if not joins.all():  # The cheapest outsider is the likeliest to lie its way in.
+            turns[np.where(joins, np.inf, self.costs[task][who]).argmin()] = -1
         who, joins = who[order := np.argsort(turns, kind="stable")], joins[order]
         # Joiners, who have most to lie about, get every other place however many groups there are.
         return who[np.lexsort((~joins, places_within(joins)))]

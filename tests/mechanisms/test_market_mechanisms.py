@@ -1,0 +1,99 @@
+"""`guided`, `dynamic`, and the charts that the market mechanisms draw."""
+
+import numpy as np
+import pytest
+
+from tests.markets import first_round, model_of, plain_welfare, random_market, subsets, typed_market
+
+STARTS = ("nobody", "everybody", "optimum")
+# Alone a device is worth 1, and k of them are worth k each.
+LADDER = {
+    "error": {"data_variance": 100},
+    "utility": {"kind": "power", "scale": 1, "exponent": 1},
+    "mechanism": "dynamic",
+}
+
+
+def played(typed, rounds, **overrides):
+    model = model_of(typed, rounds=rounds, **overrides)
+    return [model.play_round()[0] for _ in range(rounds)]
+
+
+@pytest.mark.parametrize("trading", [True, False])
+def test_guided_settles_on_the_optimum_from_every_start_with_a_balanced_budget(trading):
+    rng, worthwhile = np.random.default_rng(0), 0
+    for draw in range(30):
+        typed = random_market(rng) | {"mechanism": "guided", "seed": draw}
+        typed["market"]["trading"] = trading
+        for group in typed["devices"][: draw % 3]:
+            group["valuation"] = rng.uniform(0, 3)
+        model = model_of(typed)
+        traits = (model.population.samples, model.population.cost, model.population.valuation)
+        everybody = range(len(model.population))
+        best = max(plain_welfare(model.settings.market, *traits, c) for c in subsets(everybody))
+        worthwhile += best > 0
+        for start in STARTS:
+            summary = first_round(typed, **{"behaviour.start": start}).summary
+            assert summary.settled
+            assert summary.expected_welfare == pytest.approx(best)
+            assert summary.platform_balance == pytest.approx(0, abs=1e-9 * (1 + best))
+    assert 10 < worthwhile < 30
+
+
+@pytest.mark.parametrize("behaviour", ["best-response", "expectations"])
+def test_dynamic_pays_the_cheapest_outsiders_until_the_rest_follow(behaviour):
+    typed = typed_market([1] * 4, [100] * 4, [3.5, 2.5, 3.9, 2.8], **LADDER, behaviour=behaviour)
+    rounds = played(typed, 6)
+    assert [entry.summary.joined for entry in rounds[:3]] == [0, 1, 2]
+    assert rounds[1].outcome.rewards == pytest.approx([0, 1.5, 0, 0])
+    assert rounds[2].outcome.rewards == pytest.approx([0, 0.5, 0, 0.8])
+    assert (rounds[-1].summary.joined, rounds[-1].summary.rewards_paid) == (4, 0)
+    assert rounds[2].row["recruits"] == 2
+
+
+def test_dynamic_stalls_where_the_budget_cannot_cover_a_shortfall():
+    typed = typed_market([3], [100], [2.5], **LADDER)
+    assert played(typed, 5, **{"market.budget": 1.4})[-1].summary.joined == 0
+    assert played(typed, 5, **{"market.cap": 1.4})[-1].summary.joined == 0
+    assert played(typed, 6, **{"market.budget": 2})[-1].summary.joined == 3
+
+
+def test_dynamic_keeps_its_budget_whoever_joins():
+    rng, spent = np.random.default_rng(1), []
+    for draw in range(25):
+        behaviour = ("best-response", "expectations", "logit")[draw % 3]
+        typed = random_market(rng) | {"mechanism": "dynamic", "behaviour": behaviour}
+        budget = rng.uniform(0, 2) * typed["devices"][0]["cost"]
+        settings = {"market.budget": budget, "capacity.breakdown": 0.1, "market.pilot_rounds": 1}
+        spent += [entry.summary.rewards_paid / budget for entry in played(typed, 8, **settings)]
+    assert 0.9 < max(spent) <= 1 + 1e-9
+
+
+@pytest.mark.parametrize("mechanism", ["semts", "guided", "modified-fl", "dynamic"])
+@pytest.mark.parametrize("trading", [True, False])
+def test_the_landscape_is_the_welfare_beside_the_optimum(mechanism, trading):
+    typed = typed_market([4, 3], [20, 100], [0.3, 0.9], **LADDER | {"mechanism": mechanism})
+    model = model_of(typed, **{"market.trading": trading or mechanism == "semts"})
+    entry, devices = model.play_round()[0], model.population
+    landscape, regions = model.settings.mechanism.explain(entry.game.seen, entry.planned).charts
+    best = entry.game.optimum
+
+    *lines, highlight = landscape.series
+    for line, samples in zip(lines, (100, 20), strict=True):
+        own = np.flatnonzero(devices.samples == samples)
+        rest = np.flatnonzero(best.joined & (devices.samples != samples))
+        traits = (model.settings.market, devices.samples, devices.cost, devices.valuation)
+        welfare = [plain_welfare(*traits, [*rest, *own[:count]]) for count in range(len(own) + 1)]
+        assert line.y == pytest.approx(welfare)
+    assert highlight.y == pytest.approx([max(line.y) for line in lines])
+    points = np.concatenate([each.y for each in regions.series if each.style == "points"])
+    assert sorted(points) == [0.01, 0.05]
+
+
+def test_charts_stay_small_for_a_large_and_varied_population():
+    typed = typed_market([5000], [1], [1], **LADDER | {"mechanism": "guided"})
+    model = model_of(typed, **{"devices.type0.samples": {"min": 10, "max": 2000}})
+    seen = model.play_round()[0].game.seen
+    for chart in model.settings.mechanism.explain(seen, {}).charts:
+        assert len(chart.series) <= 7
+        assert max(len(series.x) for series in chart.series) <= 201
