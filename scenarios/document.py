@@ -126,4 +126,6 @@ def _syntax_fault(name: str, error: MarkedYAMLError) -> str:
     if "'\\t'" in problem:
         problem = "found a tab; YAML is laid out with spaces"
     mark = error.problem_mark or error.context_mark
+    if "\N{NO-BREAK SPACE}" in (getattr(mark, "buffer", None) or ""):
+        problem += "; the file has no-break spaces, as pasted text may, where YAML needs plain ones"
     return f"{name}, line {mark.line + 1}: {problem}" if mark else f"{name}: {problem}"

@@ -88,6 +88,7 @@ def write(tmp_path):
             "line 8: market.work: unknown value 'Whole'; did you mean 'whole'?",
         ),
         ("budget: 5", "utility: power", "line 7: market.error: a utility needs an error"),
+        ("rounds: 3", "rounds:\N{NO-BREAK SPACE}3", "no-break spaces"),
         ("  budget", "\tbudget", "line 8: found a tab"),
         ("    samples: 50\n", "", "line 3: devices.small.samples: is required"),
         (
