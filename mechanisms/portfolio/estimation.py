@@ -16,6 +16,8 @@ CovarianceModel = Literal["regional", "shrunk"]
 
 # The population's variance counts as this many rounds of each device's own.
 PRIOR_ROUNDS = 20
+# Work that is slowed or lost is lost in proportion, so most of its variance grows with the mean.
+_PROPORTIONAL = 0.8
 # Every device keeps a little risk of its own, so that the best portfolio is unique.
 _MAX_CORRELATION = 0.99
 _LEAST_DEVIATION = 1e-6
@@ -55,7 +57,10 @@ def estimate(
     if not (informed := bool(evidence.any())):
         evidence = means = np.ones(count)
 
-    variances = window.variances(otherwise=means[evidence > 0].var() / 2)
+    sizes = np.ones(count)
+    if not trending and (typical := np.mean(means[evidence > 0] ** 2)):
+        sizes += _PROPORTIONAL * (means**2 / typical - 1) * (evidence > 0)
+    variances = window.variances(sizes, otherwise=means[evidence > 0].var() / 2)
     variances = np.maximum(variances, (_LEAST_DEVIATION * (np.abs(means).max() or 1)) ** 2)
     correlation = window.regional_correlation(regions, variances)
     means, doubts = shrunk_means(means, evidence, regions, variances.mean(), correlation)
@@ -91,13 +96,13 @@ class _Window:
             who = round.devices[again]
             yield who, np.sqrt(round.weights[again]) * (round.yields[again] - self.means[who])
 
-    def variances(self, otherwise: float) -> Floats:
-        """Each device's, shrunk towards the population's, which needs somebody seen twice."""
+    def variances(self, sizes: Floats, otherwise: float) -> Floats:
+        """Each device's, shrunk towards a multiple of its size; `otherwise` if none came twice."""
         squares = np.zeros(len(self.means))
         for who, departures in self.departures():
             squares[who] += departures**2
-        pooled = squares.sum() / self.freedom.sum() if self.freedom.any() else otherwise
-        return (squares + PRIOR_ROUNDS * pooled) / (self.freedom + PRIOR_ROUNDS)
+        pooled = squares.sum() / (self.freedom @ sizes) if self.freedom.any() else otherwise
+        return (squares + PRIOR_ROUNDS * pooled * sizes) / (self.freedom + PRIOR_ROUNDS)
 
     def regional_correlation(self, regions: Ints, variances: Floats) -> float:
         """The correlation of two devices of one region, pooled over all pairs and rounds."""
