@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scenarios.commands import catalogue, dashboard, report, run, sweep, theory
+from scenarios.commands import catalogue, dashboard, report, reproduce, run, sweep, theory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -18,6 +18,7 @@ app.command()(sweep.sweep)
 app.command()(sweep.compare)
 app.command()(theory.analyze)
 app.command()(theory.audit)
+app.command()(reproduce.reproduce)
 app.command()(report.report)
 app.command()(dashboard.dashboard)
 app.command("list")(catalogue.list_bundled)
