@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from scenarios.document import InputError as InputError
     from scenarios.loading import load as load
     from scenarios.reporting.writing import report as report
+    from scenarios.reproduction.frame import reproduce as reproduce
     from scenarios.result import Result as Result
     from scenarios.result import read as read
     from scenarios.running import run as run
@@ -25,6 +26,7 @@ _HOMES = {
     "load": "loading",
     "read": "result",
     "report": "reporting.writing",
+    "reproduce": "reproduction.frame",
     "run": "running",
     "compare": "sweeps.comparing",
     "read_sweep": "sweeps.result",

@@ -1,6 +1,5 @@
 """`flabm reproduce`."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scenarios.commands.sweep import Workers, _watching
+from scenarios.commands.sweep import Workers, watching
 
 if TYPE_CHECKING:
     from scenarios.sweeps.sweeping import Watcher
@@ -51,6 +50,5 @@ def reproduce(
 
 @contextmanager
 def _progress(experiment: str) -> "Iterator[Watcher]":
-    print(experiment, file=sys.stderr)
-    with _watching(resumable=True) as (watch, _):
+    with watching(experiment, resumable=True) as (watch, _):
         yield watch

@@ -39,7 +39,7 @@ def sweep(
 
     from scenarios.sweeps.sweeping import run_grid
 
-    with _watching(resumable=True) as (watch, tallies):
+    with watching(resumable=True) as (watch, tallies):
         result = run_grid(grid, out, workers, scheduler, watch)
 
     from scenarios.sweeps.recap import budgets_text
@@ -78,7 +78,7 @@ def compare(
     from scenarios.sweeps import comparing
     from scenarios.sweeps.recap import ranking_text
 
-    with _watching(resumable=out is not None) as (watch, _):
+    with watching(resumable=out is not None) as (watch, _):
         comparison = comparing.compare(
             scenario,
             _listed(mechanisms),
@@ -106,7 +106,7 @@ def _listed(mechanisms: str) -> list[Any]:
 
 
 @contextmanager
-def _watching(*, resumable: bool) -> "Iterator[tuple[Watcher, list[Tally]]]":
+def watching(noun: str = "Runs", *, resumable: bool) -> "Iterator[tuple[Watcher, list[Tally]]]":
     """A watcher whose bar appears once there is something to run, and the latest tally."""
     from scenarios.commands.progress import if_stopped, progress_bar
 
@@ -117,7 +117,7 @@ def _watching(*, resumable: bool) -> "Iterator[tuple[Watcher, list[Tally]]]":
 
         def watch(tally: "Tally") -> None:
             if not latest and tally.left:
-                shows.append(bars.enter_context(progress_bar("Runs", tally.left)))
+                shows.append(bars.enter_context(progress_bar(noun, tally.left)))
             latest[:] = [tally]
             for show in shows:
                 show(tally.played, f"{tally.failed:,} failed" if tally.failed else "")
