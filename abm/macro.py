@@ -10,6 +10,7 @@ from abm.checks import check_precision
 from abm.faults import blame
 from abm.game import Game
 from abm.ledger import COLUMNS, Account, Entry
+from abm.settings.scenario import Scenario
 from abm.settings.task import Task
 from abm.streams import stream
 from abm.testbed import Testbed
@@ -30,7 +31,7 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
 
     def __init__(self, model: "FederatedModel", task: Task) -> None:
         super().__init__(model)
-        self.scenario, self.task = model.settings, task
+        self.task = task
         self.testbed = Testbed(model.settings, task, model.population)
         self.training = Training(model.settings, task, model.population) if task.learning else None
         if task.market.error and task.market.error.needs_training:
@@ -41,6 +42,11 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
         self.account = Account()
         self.enforces_budget = task.mechanism.keeps_budget
         """An audit lifts this, to report overspending as a finding."""
+
+    @property
+    def scenario(self) -> Scenario:
+        """A property, as from Mesa 3.5 every agent has a read-only one of this name."""
+        return self.testbed.scenario
 
     def observe(self, round: int, online: Mask, asks: Floats) -> Observation:
         return self.testbed.observe(round, online, asks, self.history)
