@@ -23,7 +23,9 @@ def input_files(scenario: Scenario) -> list[Path]:
 
 def published_data(scenario: Scenario) -> list[Images]:
     """The public data sets that a run takes from the cache of downloads."""
-    sources = [task.learning.dataset for task in scenario.all_tasks if task.learning]
+    tasks = scenario.all_tasks
+    of_errors = [getattr(task.market.error, "learning", None) for task in tasks]
+    sources = [each.dataset for each in [*(task.learning for task in tasks), *of_errors] if each]
     return [source for source in sources if isinstance(source, Images) and source.path is None]
 
 

@@ -30,12 +30,15 @@ class Experiment:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     vary: Mapping[str, list[Any]] = field(default_factory=dict)
     """Other values for some of the file's axes."""
+    training: str = "learning"
+    """The key of the section that reads the data set."""
 
     def grid(self, folders: Mapping[str, Path]) -> Grid:
         spec = dict(open_sweep(self.sweep, self.sweep)[0].data)
         spec["scenario"] = self.scenario or spec["scenario"]
         spec["vary"] = {**spec.get("vary", {}), **self.vary}
-        local = {"learning.dataset.path": folders[self.dataset]} if self.dataset in folders else {}
+        key = f"{self.training}.dataset.path"
+        local = {key: folders[self.dataset]} if self.dataset in folders else {}
         return plan(spec, {**self.overrides, **local}, self.seeds, self.sweep)
 
 
