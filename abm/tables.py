@@ -10,6 +10,7 @@ import pandas as pd
 
 from abm.fingerprint import digest
 from learning.records import LearningError
+from learning.sheets import folded
 from learning.tables import cell_error, read_table
 from mechanisms.settings import SettingError
 
@@ -39,9 +40,14 @@ class Table:
         required: Sequence[str] = (),
         blank: Sequence[str] = (),
     ) -> pd.DataFrame:
-        """The columns that exist. One that the user has named is always required."""
+        """The columns that exist. One that the user has named is required, and means only that."""
+        named = dict(self.renamed)
+        claimed = {folded(theirs) for theirs in named.values()} - {*named, *required}
+        text, numbers = ([n for n in names if n not in claimed] for names in (text, numbers))
         wanted = [*text, *numbers]
-        optional = {*wanted} - {*required, *dict(self.renamed)}
+        optional = {*wanted} - {*required, *named}
+        if both := {*self._theirs(text)} & {*self._theirs(numbers)}:
+            raise SettingError(self.key, f"the column {min(both)!r} cannot be a name and a number")
         try:
             found = read_table(
                 self.path,

@@ -1,5 +1,6 @@
 """Availability and capacities replayed from a log."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -14,6 +15,8 @@ from mechanisms.arrays import Floats, Ints, Mask
 from mechanisms.settings import SettingError
 
 _VALUES = ("online", "compute", "bandwidth")
+# As Unix time this is the year 5138, so a larger number is in some smaller unit.
+_MOST_SECONDS = 1e11
 
 
 class Replay:
@@ -26,25 +29,22 @@ class Replay:
         trace = scenario.capacity.trace
         assert trace is not None
         table = Table.at(trace.path, "capacity.trace.path", trace.columns)
-        log = _read(table)
-        logged, names = pd.factorize(log["device"])
+        self._log = log = _read(table)
+        self._population, self._round_seconds = population, trace.round_seconds
+        names = pd.Index(log.devices)
         if population.ids is None:
             self._source = np.arange(len(population)) % len(names)
         else:
-            strangers = ~names.isin(population.ids)
-            table.refuse(log["device"], strangers[logged], "a device of the fleet")
             self._source = names.get_indexer(pd.Index(population.ids))
+            strangers = np.ones(len(names), dtype=bool)
+            strangers[self._source[self._source >= 0]] = False
+            table.refuse(log.devices, strangers, "a device of the fleet")
 
-        # A row's key orders it by device and then by time, so one search serves all devices.
-        self._times, moments = np.unique(log["time"].to_numpy(), return_inverse=True)
-        keys = logged * len(self._times) + moments
-        self._columns = {
-            name: _ordered(keys, log[name].to_numpy()) for name in _VALUES if name in log
-        }
-        self._population, self._round_seconds = population, trace.round_seconds
-
-        span = self._times[-1]
+        span = log.times[-1]
         if trace.start == "random":
+            if 0 < span < trace.round_seconds and scenario.rounds > 1:
+                message = f"the log lasts {span:g} seconds, under one round; is `time` in seconds?"
+                raise SettingError("capacity.trace.round_seconds", message)
             pilot = max(task.market.pilot_rounds for task in scenario.all_tasks)
             latest = max(span - (scenario.rounds - 1) * trace.round_seconds, 0)
             earliest = min(pilot * trace.round_seconds, latest)
@@ -56,15 +56,15 @@ class Replay:
 
     def at(self, round: int) -> tuple[Mask, Floats, Floats]:
         """Who is online as the round begins, with the nominal compute and bandwidth."""
-        now = max(self._start + (round - 1) * self._round_seconds, 0)
+        log, now = self._log, max(self._start + (round - 1) * self._round_seconds, 0)
         # A microsecond's grace keeps a row on a round's boundary from being missed by rounding.
-        moment = int(np.searchsorted(self._times, now + 1e-6, side="right")) - 1
-        first_key = self._source * len(self._times)
+        moment = int(np.searchsorted(log.times, now + 1e-6, side="right")) - 1
+        first_key = self._source * len(log.times)
 
         def latest(name: str, otherwise: Floats) -> Floats:
-            if name not in self._columns:
+            if name not in log.columns:
                 return otherwise
-            keys, values = self._columns[name]
+            keys, values = log.columns[name]
             row = np.searchsorted(keys, first_key + moment, side="right") - 1
             return np.where((self._source >= 0) & (keys[row] >= first_key), values[row], otherwise)
 
@@ -73,29 +73,44 @@ class Replay:
         return online, latest("compute", devices.compute), latest("bandwidth", devices.bandwidth)
 
 
-def _ordered(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
-    """The filled cells by key, behind a sentinel that belongs to no device."""
-    filled = np.flatnonzero(~np.isnan(values))
-    order = filled[np.argsort(keys[filled], kind="stable")]
-    return np.append(-1, keys[order]), np.append(np.nan, values[order])
+@dataclass(frozen=True)
+class _Log:
+    devices: "pd.Series[str]"
+    """Each id once, in order, under the line on which it first stands."""
+    times: Floats
+    """Each moment once, in seconds from the first."""
+    columns: dict[str, tuple[Ints, Floats]]
+    """Filled cells by a key that orders by device and then time, so one search serves all."""
 
 
 @lru_cache(maxsize=2)
-def _read(table: Table) -> pd.DataFrame:
-    """The log, with its times in seconds from the first."""
+def _read(table: Table) -> _Log:
     required = ("device", "time")
-    log = table.read(text=required, numbers=_VALUES, required=required, blank=_VALUES)
-    if len(log.columns) == len(required):
+    rows = table.read(text=required, numbers=_VALUES, required=required, blank=_VALUES)
+    if len(rows.columns) == len(required):
         raise SettingError(table.key, f"{table.path} needs a column of {', '.join(_VALUES)}")
-    for name in log.columns.intersection(list(_VALUES)):
-        column = log[name]
+    # Sorted, so that the order of the rows changes nothing.
+    logged, _ = pd.factorize(rows["device"], sort=True)
+    times, moments = np.unique(_seconds(table, rows["time"]), return_inverse=True)
+    keys, columns = logged * len(times) + moments, {}
+    for name in rows.columns.intersection(list(_VALUES)):
+        column = rows[name].dropna()
         if name == "online":
-            table.refuse(column, column.notna() & ~column.isin([0, 1]), "0 or 1")
-        table.refuse(column, (column < 0) | (column > MAX_AMOUNT), "a capacity from 0")
+            table.refuse(column, ~column.isin([0, 1]), "0 or 1")
+        table.refuse(column, ~column.between(0, MAX_AMOUNT), f"a number from 0 to {MAX_AMOUNT:g}")
+        own = keys[rows[name].notna().to_numpy()]
+        order = np.argsort(own, kind="stable")
+        # The sentinel belongs to no device.
+        columns[name] = np.append(-1, own[order]), np.append(np.nan, column.to_numpy()[order])
+    return _Log(rows["device"].drop_duplicates().sort_values(), times, columns)
 
-    if not log["time"].str.contains(r"\d[-/:]\d|\d\.\d+\.\d").any():
-        seconds = table.read(numbers=("time",))["time"]
-        return log.assign(time=seconds - seconds.min())
-    dates = pd.to_datetime(log["time"], format="ISO8601", utc=True, errors="coerce")
-    table.refuse(log["time"], dates.isna(), "seconds, or a time such as 2026-01-31 14:05:00")
-    return log.assign(time=(dates - dates.min()).dt.total_seconds())
+
+def _seconds(table: Table, times: "pd.Series[str]") -> Floats:
+    """Numbers of seconds or ISO 8601 times, as seconds from the earliest."""
+    if times.str.contains(r"\d[-/:]\d|\d\.\d+\.\d").any():
+        dates = pd.to_datetime(times, format="ISO8601", utc=True, errors="coerce")
+        table.refuse(times, dates.isna(), "seconds, or a time such as 2026-01-31 14:05:00")
+        return (dates - dates.min()).dt.total_seconds().to_numpy()
+    seconds = table.read(numbers=("time",))["time"]
+    table.refuse(times, seconds.abs() > _MOST_SECONDS, "seconds, not a smaller unit")
+    return (seconds - seconds.min()).to_numpy()

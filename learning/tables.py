@@ -108,6 +108,8 @@ class _Table:
         """Text, unless Parquet already holds the numbers that are wanted."""
         if self.sheet.separator:
             return column
+        if pa.types.is_duration(column.type):  # As text it would count its own unit.
+            column = pa.array(column.to_pandas().dt.total_seconds())
         if pa.types.is_floating(column.type):
             column = pc.if_else(pc.is_nan(column), None, column)
         try:
