@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from abm.faults import RunError
 from abm.game import TIE
 from abm.population import Population
 from abm.settings.overrides import overridden
-from abm.settings.parts import file_of
+from abm.settings.parts import failure_in, file_of, source_of
 from abm.settings.problems import validated
 from abm.settings.scenario import Scenario
 from abm.testbed import Testbed
@@ -85,7 +86,14 @@ def _check_needs(testbed: Testbed) -> None:
         )
     for asker, wanted in askers:
         for need in wanted:
-            if not need.met(seen):
+            try:
+                met = need.met(seen)
+            except (RunError, SettingError):
+                raise
+            except Exception as error:
+                fault = failure_in(source_of(type(mechanism)), error)
+                raise SettingError("mechanism", f"a need of {asker} failed: {fault}") from error
+            if not met:
                 raise SettingError(need.key, f"{asker} needs {need.wanted}")
 
 

@@ -75,7 +75,9 @@ class Observation:
         Divisible work is bought up to the cap. A whole job that does not fit is passed over.
         """
         budget, cap = self.limits()
-        queue = np.asarray(order, dtype=np.int64)
+        queue = np.asarray(order) if np.size(order) else np.empty(0, dtype=np.int64)
+        if queue.dtype.kind not in "iu" or np.bincount(queue).max(initial=0) > 1:
+            raise ValueError("expected devices' numbers, each once, as from seen.ranked(scores)")
         queue = queue[self.online[queue]]
         slack = BUDGET_SLACK * budget
         if not self.whole:
