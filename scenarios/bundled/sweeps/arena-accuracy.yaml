@@ -1,0 +1,32 @@
+# The arena's accuracy league: what one budget buys under each mechanism, in three worlds.
+scenario: arena
+
+vary:
+  mechanism:                      # add yours: mine.py:MyMechanism
+    - fl-imp
+    - {kind: fl-imp, rebalance_every: 1}
+    - auction
+    - greedy
+    - random
+    - proportional-share
+    - reputation
+    - stackelberg
+    - contract
+    - shapley
+
+cases:
+  calm: {}
+  volatile:
+    capacity.fluctuation: 0.5
+    capacity.breakdown: 0.05
+    network.edge_outage: 0.1
+    network.deadline: 5           # seconds: slow links and large jobs miss it
+  strategic:
+    behaviour.markup: {min: 0, max: 0.5}
+    behaviour.markup_step: 0.05   # devices learn what to ask
+    devices.sensor.free_riders: 0.125
+    devices.phone.free_riders: 0.125
+    devices.sensor.noisy: 0.25
+    devices.phone.noisy: 0.25
+
+seeds: 20
