@@ -31,7 +31,7 @@ def advantages(rounds: pd.DataFrame) -> pd.DataFrame:
         worst=("steps_delivered", lambda steps: steps.nsmallest(math.ceil(len(steps) / 10)).mean()),
     )
     ours, theirs = runs.xs("fl-imp"), runs.xs("auction")
-    gain = ours - theirs
+    gain, theirs = ours - theirs, theirs.where(theirs > 0)
     shares = [
         gain["accuracy"],
         gain["work"] / theirs["work"],
