@@ -8,6 +8,8 @@ import pandas as pd
 
 from abm.settings.network import MAX_AMOUNT, MAX_DEVICES, Fleet
 from abm.tables import Table
+from learning.sheets import folded
+from mechanisms.arrays import Ints
 from mechanisms.settings import SettingError
 
 _NUMBERS = ("samples", "cost", "valuation", "compute", "bandwidth")
@@ -27,6 +29,8 @@ def _read(table: Table) -> dict[str, Any]:
     if len(rows) > MAX_DEVICES:
         raise SettingError(table.key, f"expected at most {MAX_DEVICES:,} devices")
     table.refuse(rows["device"], rows["device"].duplicated(), "each device once")
+    last = rows["device"].tail(1)
+    table.refuse(last, last.map(folded).isin(["total", "totals", "sum"]), "a device, not a total")
     fields: dict[str, Any] = {"ids": rows["device"].to_numpy(dtype=object)}
 
     for name in rows.columns.intersection(list(_NUMBERS)):
@@ -42,9 +46,17 @@ def _read(table: Table) -> dict[str, Any]:
 
     fields["group"], fields["group_names"] = np.zeros(len(rows), dtype=np.int64), ("fleet",)
     if "group" in rows:
-        fields["group"], names = pd.factorize(rows["group"])
+        fields["group"], names = _numbered(table, rows["group"])
         fields["group_names"] = tuple(names)
     if "edge" in rows:
-        fields["edge"], names = pd.factorize(rows["edge"])
+        fields["edge"], names = _numbered(table, rows["edge"])
         fields["edge_ids"], fields["edge_count"] = names.to_numpy(dtype=object), len(names)
     return fields
+
+
+def _numbered(table: Table, column: "pd.Series[str]") -> tuple[Ints, "pd.Index[str]"]:
+    """Each row's number among the names. Two spellings of one would silently split a region."""
+    names = column.drop_duplicates()
+    respelt = names.map(lambda name: folded(name).rstrip(".")).duplicated()
+    table.refuse(names, respelt, "a name to be spelt as on the lines above")
+    return pd.factorize(column)

@@ -41,10 +41,10 @@ class Replay:
             table.refuse(log.devices, strangers, "a device of the fleet")
 
         span = log.times[-1]
+        if 0 < span < trace.round_seconds and scenario.rounds > 1:
+            message = f"the log lasts {span:g} seconds, under one round; is `time` in seconds?"
+            raise SettingError("capacity.trace.round_seconds", message)
         if trace.start == "random":
-            if 0 < span < trace.round_seconds and scenario.rounds > 1:
-                message = f"the log lasts {span:g} seconds, under one round; is `time` in seconds?"
-                raise SettingError("capacity.trace.round_seconds", message)
             pilot = max(task.market.pilot_rounds for task in scenario.all_tasks)
             latest = max(span - (scenario.rounds - 1) * trace.round_seconds, 0)
             earliest = min(pilot * trace.round_seconds, latest)

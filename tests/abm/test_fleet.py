@@ -82,6 +82,8 @@ def test_parquet_with_numeric_ids_meets_a_csv_log(typed):
         ("20,2,3", "20.5,2,3", "line 3, column 'samples': expected a whole number from 1"),
         ("20,2,3", "20,,3", "line 3, column 'cost': the cell is empty"),
         ("20,2,3", "20,2,NaN", "line 3, column 'speed': expected a number"),
+        ("7,north,30", "7,North,30", "line 4, column 'cell': expected a name to be spelt as"),
+        ("\n7,", "\nTotal,", "line 4, column 'id': expected a device, not a total"),
         ("speed", "sped", "no column 'speed'; did you mean 'sped'"),
         ("samples", "size", "devices.samples: is required"),
     ],
