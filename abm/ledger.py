@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from abm.game import Game
+from abm.game import TIE, Game
 from abm.work import Delivery
 from abm.world import Conditions
 from learning.records import Score
@@ -95,7 +95,7 @@ class Entry:
         seen, outcome, score = self.game.seen, self.outcome, self.score
         joined, bought = int(outcome.joined.sum()), int(outcome.bought.sum())
         online = int(seen.online.sum())
-        paid, revenue = float(outcome.rewards.sum()), float(outcome.prices.sum())
+        paid, revenue = _net(outcome.rewards), _net(outcome.prices)
         valued = seen.worth is not None and bool(seen.valuations.any())
         best = self.game.optimum if valued else None
         return Summary(
@@ -110,7 +110,7 @@ class Entry:
             rewards_paid=paid,
             paid_for_nothing=float(outcome.rewards[outcome.joined & (outcome.steps == 0)].sum()),
             revenue=revenue,
-            platform_balance=revenue - paid,
+            platform_balance=_net(np.array([revenue, -paid])),
             expected_error=self._expected_error(),
             expected_welfare=float(self._surplus(self.utility).sum()) if valued else None,
             optimal_welfare=None if best is None else best.welfare,
@@ -162,3 +162,9 @@ class Account:
     def book_pilot(self, paid: float) -> None:
         self.pilot_paid += paid
         self.total_paid += paid
+
+
+def _net(amounts: Floats) -> float:
+    """The sum of payments. Where they cancel it is 0, and not what rounding leaves over."""
+    total = float(amounts.sum())
+    return 0.0 if abs(total) <= TIE * np.abs(amounts).sum() else total
