@@ -25,6 +25,8 @@ class Chart:
     x_label: str
     y_label: str
     series: tuple[Series, ...]
+    caption: str = ""
+    """A short sentence on how to read it."""
 
 
 @dataclass(frozen=True)

@@ -31,4 +31,5 @@ def frontier_chart(frontier: Frontier, weights: Floats) -> Chart:
             Series("Frontier", curve[:, 0], curve[:, 1]),
             Series("Chosen portfolio", [risk], [mean], "highlight"),
         ),
+        "Spreading the budget over many devices lowers the risk of a return.",
     )

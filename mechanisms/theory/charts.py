@@ -49,7 +49,8 @@ def welfare_landscape(seen: Observation) -> Chart:
         optimal_counts.append(int(chosen.sum()))
     optimum = Series("optimum", optimal_counts, [best.welfare] * len(lines), "highlight")
     x_label = "Joiners of one type, the others as in the optimum"
-    return Chart("Welfare landscape", x_label, "Welfare at the asks", (*lines, optimum))
+    caption = "Devices that move one at a time can stay on a lower peak."
+    return Chart("Welfare landscape", x_label, "Welfare at the asks", (*lines, optimum), caption)
 
 
 def region_chart(form: Analytic, coalition: Ints, samples: Ints) -> Chart:
@@ -70,7 +71,8 @@ def region_chart(form: Analytic, coalition: Ints, samples: Ints) -> Chart:
             Series(f"region {each}: {each.words}", 0 * inverse + ratio, inverse, "points")
         )
     title = f"Network effects on a coalition of {len(coalition):,}"
-    return Chart(title, "Heterogeneity, σ²/dγ²", "1 / samples", tuple(series))  # noqa: RUF001
+    caption = "Whether newcomers of each size help the model or harm it."
+    return Chart(title, "Heterogeneity, σ²/dγ²", "1 / samples", tuple(series), caption)  # noqa: RUF001
 
 
 def _classes(seen: Observation) -> Iterator[tuple[str, Ints]]:
