@@ -74,7 +74,8 @@ module.exports = {
     return { playing: false, busy: false, more: false, queue: [], held: {}, askedAt: 0 };
   },
   watch: {
-    view(view) {
+    view(view, last) {
+      if (view.serial === last.serial) return;
       this.busy = false;
       if (view.file) this.save(...view.file);
       if (!view.can_step) this.playing = false;
@@ -127,7 +128,9 @@ module.exports = {
 
 <style id="flabm">
 .flabm { display: flex; min-height: 100%; background: #f4f5f7; color: #222; font: 14px/1.35 Roboto, system-ui, sans-serif; }
-.flabm aside { flex: 0 0 272px; padding: 14px 16px; background: #fff; border-right: 1px solid #dfe2e6; }
+.flabm aside { position: sticky; top: 0; height: 100vh; overflow-y: auto; flex: 0 0 272px; padding: 14px 16px; background: #fff; border-right: 1px solid #dfe2e6; }
+/* The page has its own sign of work, in place of Solara's bar. */
+.v-application--wrap:has(.flabm) > .v-progress-linear { display: none; }
 .flabm h1 { margin: 0 0 12px; font-size: 20px; color: #332288; }
 .flabm h1 span { display: block; font-size: 12px; font-weight: 400; color: #5c626b; }
 .flabm .pick, .flabm .slide { display: flex; flex-wrap: wrap; align-items: center; justify-content: space-between; margin-bottom: 8px; }
@@ -138,7 +141,7 @@ module.exports = {
 .flabm input { flex: 0 0 100%; height: 16px; accent-color: #0072b2; }
 .flabm .more { margin: 2px 0 10px; font-size: 13px; color: #0072b2; }
 .flabm main { flex: 1; min-width: 0; max-width: 1600px; padding: 0 14px 14px; }
-.flabm nav { position: sticky; top: 0; z-index: 1; display: flex; flex-wrap: wrap; gap: 8px; align-items: center; padding: 10px 0; background: inherit; background: #f4f5f7; }
+.flabm nav { position: sticky; top: 0; z-index: 1; display: flex; flex-wrap: wrap; gap: 8px; align-items: center; padding: 10px 0; background: #f4f5f7; }
 .flabm nav button { min-width: 72px; padding: 5px 12px; border: 1px solid #c3c7cd; border-radius: 4px; background: #fff; font-weight: 500; }
 .flabm nav button.first { border-color: #0072b2; background: #0072b2; color: #fff; }
 .flabm nav button:disabled { opacity: 0.45; }

@@ -52,9 +52,14 @@ def panels(models: Mapping[str, RecordedModel], task: int = 0) -> list[Panel]:
     )
     end = max(first.round, min(first.settings.rounds, _ROUNDS_IN_VIEW))
 
-    def in_time(plot: Callable[..., None], *data: Any, **options: Any) -> Callable[[Axes], None]:
+    def in_time(
+        plot: Callable[..., None], *data: Any, from_zero: bool = False, **options: Any
+    ) -> Callable[[Axes], None]:
         def draw(ax: Axes) -> None:
             plot(ax, *data, **options)
+            if from_zero:
+                ax.update_datalim([(1, 0)])
+                ax.autoscale_view()
             ax.set_xlim(0.5, end + 0.5)
 
         return draw
@@ -64,16 +69,21 @@ def panels(models: Mapping[str, RecordedModel], task: int = 0) -> list[Panel]:
 
     def curve(kind: str, column: str, caption: str) -> Iterator[Panel]:
         if rounds[column].notna().any():
-            draw = in_time(plots.learning_curves, rounds, column, by="mechanism")
+            draw = in_time(
+                plots.learning_curves, rounds, column, by="mechanism", from_zero=kind == "work"
+            )
             yield Panel(kind, title_of(column), caption, draw)
 
     shown = [of(name, _network(model, task)) for name, model in models.items()]
-    own = [of(name, panel) for name, model in models.items() for panel in _own_view(model, task)]
+    views = {name: list(_own_view(model, task)) for name, model in models.items()}
+    own = [of(name, panel) for name, view in views.items() for panel in view]
+    if len({tuple(panel.content for panel in view) for view in views.values()}) == 1:
+        own = next(iter(views.values()))
     lead = 0 if compared else 1
     shown += own[:lead]
     if rounds["expected_welfare"].notna().any():
         caption = "What the model is worth to its holders, less the cost of the work."
-        draw = in_time(plots.welfare_against_optimum, rounds, by="mechanism")
+        draw = in_time(plots.welfare_against_optimum, rounds, by="mechanism", from_zero=True)
         shown.append(Panel("welfare", "Welfare", caption, draw))
     shown += curve("accuracy", "test_accuracy", "The shared model, on data that it has not seen.")
     if not any(panel.kind == "welfare" for panel in shown):
@@ -84,7 +94,7 @@ def panels(models: Mapping[str, RecordedModel], task: int = 0) -> list[Panel]:
     shown.append(Panel("actions", "Actions by group", caption, draw))
     for name in models:
         draw = in_time(plots.money, rounds[rounds["mechanism"] == name])
-        caption = "What the platform paid to joiners, and took from buyers."
+        caption = "The platform's net payments to joiners, and its sales."
         shown.append(of(name, Panel("money", "Money in and out", caption, draw)))
     shown += own[lead:]
     shown += curve("loss", "test_loss", "Lower is better.")
@@ -105,11 +115,11 @@ def _network(model: RecordedModel, task: int) -> Panel:
 def _own_view(model: RecordedModel, task: int) -> Iterator[Panel]:
     entry, mechanism = model.last[task], model.macro_stations[task].task.mechanism
     state = {name: array.copy() for name, array in entry.planned.items()}
-    caption = "The mechanism's own view of this round."
     try:
         with blame("the chart of mechanism", mechanism, model.round):
             for chart in mechanism.explain(entry.game.seen, state).charts:
                 draw = partial(plots.chart, shown=replace(chart, title=""))
+                caption = str(chart.caption) or "The mechanism's own view of this round."
                 yield Panel("mechanism", str(chart.title), caption, draw, _content(chart))
     except RunError as error:
         # A chart is no part of the run, which goes on.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from abm.model import FederatedModel
+from scenarios.plots import looks
 from scenarios.plots.words import number, short_kind
 
 _COLUMNS = {
@@ -22,10 +23,10 @@ _COLUMNS = {
 }
 
 
-def readout(models: Mapping[str, FederatedModel], colours: Mapping[str, str]) -> dict[str, Any]:
-    """A row for each run and task, in the columns that apply."""
-    rows = []
-    for name, model in models.items():
+def readout(models: Mapping[str, FederatedModel], task: int) -> dict[str, Any]:
+    """A row for each run and task, in the columns that apply. The task in view has its colour."""
+    rows, shown = [], looks(models)
+    for (name, model), second in zip(models.items(), ("", " (compared)"), strict=False):
         for station, entry in zip(model.macro_stations, model.last, strict=True):
             values = entry.row | {"total_paid": station.account.total_paid}
             if station.training is not None and entry.score is None:
@@ -33,8 +34,8 @@ def readout(models: Mapping[str, FederatedModel], colours: Mapping[str, str]) ->
             kind = short_kind(station.task.mechanism.kind)
             rows.append(
                 {
-                    "name": f"{entry.task}: {kind}" if len(model.last) > 1 else name,
-                    "colour": colours[name],
+                    "name": f"{entry.task}: {kind}{second}" if len(model.last) > 1 else name,
+                    "colour": shown[name].colour if entry is model.last[task] else "none",
                     "note": "" if entry.settled else "some devices still want to change",
                     "cells": {column: _shown(column, values[column]) for column in _COLUMNS},
                 }

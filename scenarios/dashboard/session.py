@@ -1,5 +1,6 @@
 """One browser tab's runs, and what its page shows. Nothing here knows of Solara."""
 
+import traceback
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,6 @@ from learning.datasets.download import download_folder
 from learning.records import LearningError
 from learning.settings import Images
 from mechanisms.settings import SettingError
-from scenarios import plots
 from scenarios.dashboard import downloads
 from scenarios.dashboard.choices import Choices
 from scenarios.dashboard.controls import Control, menu
@@ -38,20 +38,20 @@ class Session:
 
     def act(self, request: Any) -> list[str] | None:
         """Do what the page asks, and ignore nonsense. A download returns its name and Base64."""
-        file = None
-        match request:
-            case ["step"]:
-                self.step()
-            case ["reset"]:
-                self.reset()
-            case ["pick", str(key), int(place)]:
-                self.pick(key, place)
-            case ["download", "scenario"] if self.models:
-                first = next(iter(self.models.values()))
-                file = "scenario.yaml", downloads.scenario_file(first.settings)
-            case ["download", "results"] if self.models:
-                file = "results.zip", downloads.results_file(self.models)
-        return None if file is None else [file[0], b64encode(file[1]).decode()]
+        with self._reporting():
+            match request:
+                case ["step"]:
+                    self.step()
+                case ["reset"]:
+                    self.reset()
+                case ["pick", str(key), int(place)]:
+                    self.pick(key, place)
+                case ["download", "scenario"] if self.models:
+                    file = downloads.scenario_file(next(iter(self.models.values())).settings)
+                    return ["scenario.yaml", b64encode(file).decode()]
+                case ["download", "results"] if self.models:
+                    return ["results.zip", b64encode(downloads.results_file(self.models)).decode()]
+        return None
 
     def pick(self, key: str, place: int) -> None:
         control = next((each for each in self.controls() if each.key == key), None)
@@ -123,11 +123,10 @@ class Session:
             image = self._easels[place, panel.kind].picture(panel)
             about = {"kind": panel.kind, "title": panel.title, "caption": panel.caption}
             shown.append(about | {"large": large, "image": image})
-        colours = {name: look.colour for name, look in plots.looks(self.models).items()}
         self._shown = {
             "round": first.round,
             "rounds": first.settings.rounds,
-            "readout": readout(self.models, colours),
+            "readout": readout(self.models, self.choices.task),
             "panels": shown,
         }
 
@@ -145,6 +144,11 @@ class Session:
             yield
         except (SettingError, InputError, LearningError, RunError, OSError, MemoryError) as error:
             self.problem = str(error) or "out of memory"
+        except Exception as error:
+            traceback.print_exc()
+            self.problem = (
+                f"{type(error).__name__}: {error}\nThe server's terminal has the details."
+            )
 
 
 def name_of(source: str | Path | Scenario) -> str:

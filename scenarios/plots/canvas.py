@@ -23,7 +23,7 @@ FONT = 9
 LEGEND_DROP = 32
 LEGEND_ROW = 11.5
 
-_COUNTS = {"round", "rounds", "joined", "bought", "abstained", "offline", "seed"}
+_COUNTS = {"round", "rounds", "joined", "bought", "abstained", "offline", "seed", "steps_delivered"}
 _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.edgecolor": "#6B7078",

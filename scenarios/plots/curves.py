@@ -56,6 +56,7 @@ def welfare_against_optimum(
                 if len(parts) == 1:
                     # Wide and underneath, so that it shows where a mechanism attains it.
                     style |= {"color": _OPTIMUM, "linestyle": "-", "linewidth": 6, "zorder": 1.8}
+                    style["solid_capstyle"] = "butt"
                 lone = "s" if len(means) == 1 else ""
                 ax.plot(means[x], means["mean"], marker=lone, markersize=8, **style)
             else:

@@ -66,6 +66,8 @@ def network(ax: Axes, model: "FederatedModel", task: int = 0) -> None:
         width, height = 72 * whole.get_size_inches() * ax.get_position().size
         seating = seat(population, width, height)
         keys, bands = _devices(ax, entry, states, seating, columns), seating.bands
+    if not model.relays.all():
+        next(key for key in keys if key.get_label() == "Offline").set_label("Offline or unreached")
     keys += _stations(ax, model, task, column_of)
 
     tiers = {_MACRO: "Macro station", _EDGE: "Edge stations"} | bands
@@ -109,7 +111,7 @@ def seat(population: Population, width: float, height: float) -> Seating:
         y=tops[band] - row_height * (place // abreast + 0.7),
         spacing=spacing(abreast),
         bands={
-            top - row_height * depth / 2: literal(name, 16)
+            top - row_height * depth / 2: literal(name, 13)
             for top, depth, name in zip(tops, depths, names, strict=False)
             if depth
         },
@@ -163,8 +165,9 @@ def _stations(ax: Axes, model: "FederatedModel", task: int, column_of: Ints) -> 
     down = np.bincount(column_of, model.world.down) > 0
     links = [[(x, _EDGE), (x, _TOP)] for x in edges]
     others = []
-    for place, relayed in enumerate(model.relays):
-        reached = np.bincount(column_of, relayed & ~model.world.down) > 0
+    for place, entry in enumerate(model.last):
+        # `model.relays` is already that of the next round.
+        reached = np.bincount(column_of[model.population.edge], entry.game.seen.online, columns) > 0
         lines = [[(macros[place], _MACRO), (x, _EDGE)] for x in edges[reached]]
         links, others = (links + lines, others) if place == task else (links, others + lines)
     ax.add_collection(LineCollection(others, colors="#E3E5E8", linewidths=0.7, zorder=0.8))
