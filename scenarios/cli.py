@@ -54,9 +54,11 @@ def main() -> None:
         from learning.records import LearningError
         from mechanisms.settings import SettingError
         from scenarios.document import InputError
+        from scenarios.terminal import printable
 
         bad_input = isinstance(error, InputError | SettingError | LearningError | RunError)
         if not bad_input and not isinstance(error, OSError | MemoryError):
             raise
-        print(f"flabm: {str(error) or 'out of memory'}", file=sys.stderr)
+        lines = f"flabm: {str(error) or 'out of memory'}".split("\n")
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
         sys.exit(2 if bad_input else 1)

@@ -65,7 +65,7 @@ def relocated(settings: Any, homes: Mapping[Path, Path]) -> Any:
             return [moved(value, key) for value in node]
         if not isinstance(node, str):
             return node
-        if key == "kind" and (path := file_of(node)) in homes:
+        if key == "kind" and (path := file_of(node)) and path in homes:
             return f"{homes[path]}:{node.rpartition(':')[2]}"
         return files.get(node) or (folders.get(node, node) if key == "path" else node)
 

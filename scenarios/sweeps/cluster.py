@@ -83,7 +83,7 @@ class ClusterWorkers:
                     WorkerDiedError("its workers died, perhaps for lack of memory")
                 )
             except CancelledError:
-                future.set_exception(ConnectionError("the scheduler dropped the sweep's work"))
+                future.set_exception(ConnectionError("the scheduler was lost, or restarted"))
             except Exception as error:
                 future.set_exception(OSError(f"a worker cannot run fl-abm: {error!r}"))
             self._tasks.discard(task)
@@ -110,7 +110,7 @@ def cluster_workers(
     name = f"flabm-{hashlib.sha256(folder).hexdigest()[:16]}"
     parcel = Parcel(files, downloads)
     try:
-        client = distributed.Client(address, set_as_default=False, timeout=10)
+        client: Any = distributed.Client(address, set_as_default=False, timeout=10)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:

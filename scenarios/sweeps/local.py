@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from operator import not_
+from pathlib import Path
 from queue import SimpleQueue
 
 from loky import cpu_count
@@ -20,7 +22,6 @@ _PROGRAM = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN);"
     "from scenarios.sweeps.worker import serve; serve()"
 )
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class LocalWorkers:
@@ -52,9 +53,12 @@ class LocalWorkers:
 
     def _start(self) -> subprocess.Popen[bytes]:
         share = str(max(cpu_count() // self._count, 1))
-        environment = dict.fromkeys(_THREAD_LIMITS, share) | dict(os.environ)
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
-        # -P keeps the working folder off the path, where a user's mechanisms.py would hide ours.
+        environment = {"OMP_NUM_THREADS": share, **os.environ}
+        # Training gives the same bits on any number of threads, but NumPy's long sums do not.
+        environment["OPENBLAS_NUM_THREADS"] = "1"
+        # The working folder comes last if at all (-P), lest a user's mechanisms.py hide ours.
+        folders = [folder or str(Path.cwd()) for folder in sorted(sys.path, key=not_)]
+        environment["PYTHONPATH"] = os.pathsep.join(folders)
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,

@@ -9,6 +9,7 @@ from scenarios.statistics import LOWER_IS_BETTER
 from scenarios.sweeps.axes import text
 from scenarios.sweeps.grid import describe
 from scenarios.sweeps.result import SweepResult
+from scenarios.terminal import printable
 
 _REASONS_SHOWN = 5
 
@@ -73,11 +74,6 @@ def failures_text(result: SweepResult) -> str:
     if len(counts) > _REASONS_SHOWN:
         lines.append("  The column `reason` of runs.parquet has the rest.")
     return "\n".join(map(printable, lines))
-
-
-def printable(line: str) -> str:
-    """A line with its control characters spelt out, so that a terminal obeys none."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

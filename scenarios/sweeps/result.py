@@ -34,8 +34,7 @@ class SweepResult:
     @property
     def budget_axes(self) -> list[str]:
         """The axes that `least_budget` can answer for: swept budgets, if there is a goal."""
-        changes = [{}, *(cell["differs"] for cell in self.record["cells"])]
-        if not all((self.record["scenario"] | change)["goal"] for change in changes):
+        if not self._has_goal():
             return []
         budgets = [axis for axis in self.axes if axis.endswith("market.budget")]
         return [axis for axis in budgets if not isinstance(self.record["axes"][axis][0], str)]
@@ -88,7 +87,15 @@ class SweepResult:
     def least_budget(self, budget: str = "market.budget", reliability: float = 0.9) -> pd.DataFrame:
         """`statistics.least_budget`, for each task and rest of the grid."""
         within = self._beside(budget)
-        return statistics.least_budget(self.runs, budget, within=within, reliability=reliability)
+        if isinstance(self.record["axes"][budget][0], str) or not self._has_goal():
+            raise InputError(f"the least {budget} needs an axis of numbers, and a `goal`")
+        columns = [*within, budget, "seed", "goal_reached"]
+        runs = self.runs if "runs" in vars(self) else self._frame("runs", columns=columns)
+        return statistics.least_budget(runs, budget, within=within, reliability=reliability)
+
+    def _has_goal(self) -> bool:
+        first = self.record["scenario"]["goal"]
+        return all(cell["differs"].get("goal", first) for cell in self.record["cells"])
 
     def _beside(self, axis: str) -> list[str]:
         refuse_unknown("axis", axis, self.axes)

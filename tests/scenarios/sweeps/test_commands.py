@@ -31,6 +31,7 @@ def test_a_failed_run_sets_the_status_and_its_reason_is_plain_text(flabm):
     assert "4 new, 0 already stored, 4 failed" in output.out
     assert r"case=[red]\x1b[1m, seed=0, and 3 more" in output.err
     assert "\x1b" not in output.out + output.err
+    assert "\x1b" not in flabm("check", "grid.yaml", "--set", "rounds=0", status=2).err
 
 
 def test_compare_says_when_there_is_no_clear_difference(flabm):
