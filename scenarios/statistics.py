@@ -186,15 +186,20 @@ def _contest(
 
 
 def _places(scores: Floats) -> list[int]:
-    """Each row's rank, on the seeds that all share: by fewest missed goals, then by the mean."""
-    known = ~np.isnan(scores)
-    shared = known[known.any(axis=1)].all(axis=0)
+    """Each row's rank: by fewest missed goals, then by the mean.
+
+    A row that lacks some seeds is allowed for how hard its own were, as the fullest row shows it.
+    """
+    finite = np.isfinite(scores)
+    fullest = int(np.argmax(finite.sum(axis=1)))
+    ease = np.zeros(scores.shape[1])
+    if (known := finite[fullest]).any():
+        ease[known] = scores[fullest, known] - scores[fullest, known].mean()
     merits = []
-    for row, own in zip(scores, known, strict=True):
-        used = row[own & shared] if shared.any() else row[own]
-        finite = used[np.isfinite(used)]
-        mean = float(f"{finite.mean():.12g}") if len(finite) else 0
-        merits.append((len(finite) / len(used) if len(used) else -1, mean))
+    for row, own in zip(scores, finite, strict=True):
+        mean = (row if own.all() else row - ease)[own].mean() if own.any() else 0
+        tried = np.count_nonzero(~np.isnan(row))
+        merits.append((own.sum() / tried if tried else -1, float(f"{mean:.12g}")))
     return [1 + sum(other > merit for other in merits) for merit in merits]
 
 

@@ -105,6 +105,12 @@ def test_a_run_that_failed_on_a_hard_seed_gives_no_advantage():
     assert pd.isna(table["rank"]["none"])
 
 
+def test_one_entrants_failures_do_not_reorder_the_others():
+    table = ranked(runs_of(flaky=[1, np.nan, np.nan], b=[5, 4, 4], a=[4, 9, 9]))
+    assert table.index.tolist()[0] == "a"
+    assert table["rank"]["flaky"] == 3
+
+
 def test_missing_the_goal_is_worse_than_reaching_it_late():
     runs = runs_of("rounds_to_goal", rare=[1] + [np.nan] * 11, sure=range(5, 17))
     runs["goal_reached"] = runs.rounds_to_goal.notna()
