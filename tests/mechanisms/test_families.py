@@ -148,6 +148,30 @@ def test_stackelberg_posts_an_equilibrium_of_the_contest():
         assert outcome.rewards.sum() == pytest.approx(7)
 
 
+@pytest.mark.parametrize("value", [None, 40])
+def test_under_a_cap_stackelberg_takes_the_best_pot_and_its_equilibrium(value):
+    def equilibrium(costs, pot, work):
+        for _ in range(400):
+            others = work.sum() - work
+            best = np.clip(np.sqrt(pot * others / costs) - others, 0, 2 * others / (pot - 2))
+            work = 0.8 * work + 0.2 * best
+        return work
+
+    def utility(work, pot):
+        return value * np.log1p(work.sum()) - pot if value else work.sum()
+
+    rng, mechanism = np.random.default_rng(5), {"kind": "stackelberg", "value": value}
+    for _ in range(3):
+        costs = rng.uniform(1, 3, 8)
+        typed = market(mechanism, costs, work="divisible", budget=14, cap=2)
+        outcome = first_round(typed).outcome
+        pot = outcome.rewards.sum()
+        assert outcome.rewards.max() == pytest.approx(2)
+        assert equilibrium(costs, pot, outcome.work) == pytest.approx(outcome.work, abs=1e-8)
+        rivals = [utility(equilibrium(costs, p, 1 / costs), p) for p in np.linspace(3, 14, 12)]
+        assert utility(outcome.work, pot) >= max(rivals) - 1e-3
+
+
 @pytest.mark.parametrize("limits", [{}, {"budget": 12}, {"budget": 99, "cap": 8}])
 def test_contract_worked_value(limits):
     mechanism = {"kind": "contract", "costs": [2, 1], "value": 6}
