@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -95,7 +96,7 @@ class Frontier:
         curved = own * (_CURVATURE if self.whole else 1)
         linear = (own - curved) * limits / 2 + overlap * count / unit
         # Each factor's exposure is a variable of its own, so nothing is quadratic in devices.
-        equations = [[rows, None], [loadings.T, -sparse.eye_array(factors)]]
+        equations: Any = [[rows, None], [loadings.T, -sparse.eye_array(factors)]]
         free = np.full(factors, np.inf)
         solver = piqp.SparseSolver()
         solver.setup(

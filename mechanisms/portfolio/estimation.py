@@ -57,15 +57,15 @@ def estimate(
     if not (informed := bool(evidence.any())):
         evidence = means = np.ones(count)
 
-    sizes = np.ones(count)
-    if not trending and (typical := np.mean(means[evidence > 0] ** 2)):
-        sizes += _PROPORTIONAL * (means**2 / typical - 1) * (evidence > 0)
+    sizes, trust = np.ones(count), np.minimum(evidence, 1)
+    if not trending and (typical := np.average(means**2, weights=trust)):
+        sizes += _PROPORTIONAL * (means**2 / typical - 1) * trust
     variances = window.variances(sizes, otherwise=means[evidence > 0].var() / 2)
     variances = np.maximum(variances, (_LEAST_DEVIATION * (np.abs(means).max() or 1)) ** 2)
     correlation = window.regional_correlation(regions, variances)
     means, doubts = shrunk_means(means, evidence, regions, variances.mean(), correlation)
     if model == "regional":
-        own, factors = 1 - correlation, regions[:, None]
+        own, factors = np.full(count, 1 - correlation), regions[:, None]
         loadings = np.full((count, 1), np.sqrt(correlation))
     else:
         own, loadings = window.shrunk_correlation(variances)
@@ -102,7 +102,8 @@ class _Window:
         for who, departures in self.departures():
             squares[who] += departures**2
         pooled = squares.sum() / (self.freedom @ sizes) if self.freedom.any() else otherwise
-        return (squares + PRIOR_ROUNDS * pooled * sizes) / (self.freedom + PRIOR_ROUNDS)
+        shrunk: Floats = (squares + PRIOR_ROUNDS * pooled * sizes) / (self.freedom + PRIOR_ROUNDS)
+        return shrunk
 
     def regional_correlation(self, regions: Ints, variances: Floats) -> float:
         """The correlation of two devices of one region, pooled over all pairs and rounds."""

@@ -61,5 +61,5 @@ def ledoit_wolf(scores: Floats) -> float:
     return float(np.clip(noise / distance, 0, 1)) if distance > 0 else 1.0
 
 
-def _or_one(divisors: Floats) -> Floats:
+def _or_one(divisors: Floats | Ints) -> Floats:
     return np.where(divisors > 0, divisors, 1)

@@ -89,6 +89,7 @@ def recap(findings: Findings) -> str:
 
 
 def _markdown(table: pd.DataFrame) -> str:
+    rows: list[Iterable[object]]
     rows = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
     return "\n".join(f"| {' | '.join(map(_cell, row))} |" for row in rows)
 
