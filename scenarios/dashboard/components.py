@@ -22,7 +22,7 @@ solara.server.settings.telemetry.mixpanel_enable = False
 solara.checks.should_perform_jupyter_check = lambda: False
 
 
-@solara.component_vue("page.vue")
+@solara.component_vue("page.vue")  # type: ignore[untyped-decorator]
 def _Page(view: dict[str, Any], event_act: Callable[[Any], None]) -> None:  # noqa: N802
     """The page is one template, so that a step reaches the browser as one message."""
 
@@ -50,14 +50,10 @@ def plot_component(kind: str, task: int = 0) -> Callable[[RecordedModel], Any]:
     def component(model: RecordedModel) -> Any:
         name = short_kind(model.macro_stations[task].task.mechanism.kind)
         shown = [p for p in panels({name: model}, task) if p.kind == kind] if model.last else []
-        children = [
-            child
-            for panel in shown
-            for child in (
-                solara.Text(panel.title),
-                solara.Image(Easel(LARGE).picture(panel), width="100%"),
-            )
-        ]
+        children = []
+        for panel in shown:
+            image = {"src": Easel(LARGE).picture(panel), "alt": panel.title, "width": "100%"}
+            children += [solara.Text(panel.title), solara.HTML("img", attributes=image)]
         return solara.Column(children=children or [solara.Text(f"No {kind} plot to show yet")])
 
     return component

@@ -25,7 +25,8 @@ _COLUMNS = {
 
 def readout(models: Mapping[str, FederatedModel], task: int) -> dict[str, Any]:
     """A row for each run and task, in the columns that apply. The task in view has its colour."""
-    rows, shown = [], looks(models)
+    rows: list[dict[str, Any]] = []
+    shown = looks(models)
     for (name, model), second in zip(models.items(), ("", " (compared)"), strict=False):
         for station, entry in zip(model.macro_stations, model.last, strict=True):
             values = entry.row | {"total_paid": station.account.total_paid}

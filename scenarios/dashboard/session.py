@@ -33,6 +33,7 @@ class Session:
     def __init__(self, source: str | Path | Scenario, name: str | None = None) -> None:
         self._own, self._own_name = load(source), name or name_of(source)
         self.name = self._own_name
+        self.models: dict[str, RecordedModel] = {}
         self.choices = Choices(self._own, self._own)
         self.reset()
 
@@ -72,7 +73,7 @@ class Session:
             self.reset()
 
     def reset(self) -> None:
-        self.models: dict[str, RecordedModel] = {}
+        self.models = {}
         self._easels: dict[tuple[int, str], Easel] = {}
         self.problem, self._shown = "", dict[str, Any]()
         self._setup = self.choices.setup()

@@ -161,8 +161,13 @@ def _percent(share: float, _place: int) -> str:
 class _Short(Formatter):
     """Ticks such as 0.25, 1.5k and 20M, with no offset or factor in the corner to overlook."""
 
+    _top = 0.0
+
+    def set_locs(self, locs: list[float]) -> None:
+        self._top = max(map(abs, locs), default=0)
+
     def __call__(self, x: float, pos: int | None = None) -> str:
-        top = max(np.abs(self.locs), default=abs(x))
+        top = self._top
         scale, suffix = next(
             ((s, letter) for s, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if top >= 10 * s),
             (1, ""),

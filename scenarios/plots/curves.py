@@ -78,7 +78,7 @@ def cost_against(
         both = part.dropna(subset=[cost, y])
         paid, got = (cell_means(both, [along] if along else [], column) for column in (cost, y))
         joined = "-" if along and is_numeric(runs[along]) else ""
-        style = _style(label, look) | {"markersize": 6}
+        style: dict[str, Any] = _style(label, look) | {"markersize": 6}
         ax.hlines(got["mean"], paid["low"], paid["high"], color=look.colour, linewidth=0.8)
         ax.vlines(paid["mean"], got["low"], got["high"], color=look.colour, linewidth=0.8)
         ax.plot(paid["mean"], got["mean"], linestyle=joined, **style)
@@ -133,7 +133,7 @@ def _dots(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None, alone: 
         means = cell_means(part, [x], y)
         rows = _rows(table, x, means, place, len(series) if apart else 1)
         ax.hlines(rows, means["low"], means["high"], color=look.colour, linewidth=1.4)
-        style = _style(label if apart else "", look) | {"markersize": 6.5}
+        style: dict[str, Any] = _style(label if apart else "", look) | {"markersize": 6.5}
         ax.plot(means["mean"], rows, linestyle="", **style)
     names = [literal(label_of(value), 32) for value in values_of(table[x])]
     ax.set_yticks(range(len(names)), names)

@@ -28,7 +28,9 @@ def who_joined(ax: Axes, groups: pd.DataFrame, by: str | None = None) -> None:
     """
     groups = _few_groups(groups)
     keys = ["group"] if by is None else [by, "group"]
-    ordered = groups.assign(**{k: pd.Categorical(groups[k], values_of(groups[k])) for k in keys})
+    ordered = groups.assign(
+        **{k: pd.Categorical(groups[k].to_numpy(), values_of(groups[k])) for k in keys}
+    )
     means = ordered.groupby(keys, observed=True)[list(ACTIONS)].mean()
     means = means[means.sum(axis=1) > 0]
     counts = means.to_numpy(dtype=float)
@@ -44,10 +46,10 @@ def who_joined(ax: Axes, groups: pd.DataFrame, by: str | None = None) -> None:
         bars = (rows[shown], shares[shown, place], 0.72, starts[shown, place])
         ax.barh(*bars, color=colour, edgecolor="white", linewidth=0.5)
     for (row, place), share in np.ndenumerate(shares):
-        text = number(round(counts[row, place], 1), 3)
+        text = number(round(counts.item(row, place), 1), 3)
         if share > 0.025 * (len(text) + 0.5):
             ink = INK if place in (1, 2) else "white"
-            middle = starts[row, place] + share / 2
+            middle = starts.item(row, place) + float(share) / 2
             ax.text(middle, rows[row], text, ha="center", va="center", color=ink, size=FONT - 1)
     ax.set_yticks(rows, [literal(name, 36) for name in names])
     margin = max(0.6, (3 - len(rows)) / 2 + 0.1)

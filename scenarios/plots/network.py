@@ -164,7 +164,7 @@ def _stations(ax: Axes, model: "FederatedModel", task: int, column_of: Ints) -> 
     edges, macros = np.arange(columns) + 0.5, (np.arange(tasks) + 0.5) * columns / tasks
     down = np.bincount(column_of, model.world.down) > 0
     links = [[(x, _EDGE), (x, _TOP)] for x in edges]
-    others = []
+    others: list[Any] = []
     for place, entry in enumerate(model.last):
         # `model.relays` is already that of the next round.
         reached = np.bincount(column_of[model.population.edge], entry.game.seen.online, columns) > 0

@@ -41,7 +41,10 @@ class Panels:
             for key in keys
         ]
         parts = [
-            ("\n".join(map(_naming, keys, cell)), table[(table[list(keys)] == cell).all(axis=1)])
+            (
+                "\n".join(map(_naming, keys, cell)),
+                table[(table[list(keys)] == list(cell)).all(axis=1)],
+            )
             for cell in product(*picks)
         ]
         abreast = kept[keys[-1]]

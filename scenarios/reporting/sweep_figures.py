@@ -166,7 +166,8 @@ def _moves(design: Design, rounds: pd.DataFrame, column: str) -> bool:
 
 
 def _number_last(design: Design, table: pd.DataFrame) -> list[str]:
-    return sorted(design.beside(design.lead), key=lambda key: is_numeric(table[key]))
+    numeric = {key: is_numeric(table[key]) for key in design.beside(design.lead)}
+    return sorted(numeric, key=numeric.__getitem__)
 
 
 def _lower(key: str) -> str:
