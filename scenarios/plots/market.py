@@ -50,7 +50,9 @@ def who_joined(ax: Axes, groups: pd.DataFrame, by: str | None = None) -> None:
         if share > 0.025 * (len(text) + 0.5):
             ink = INK if place in (1, 2) else "white"
             middle = starts.item(row, place) + float(share) / 2
-            ax.text(middle, rows[row], text, ha="center", va="center", color=ink, size=FONT - 1)
+            ax.text(
+                middle, rows.item(row), text, ha="center", va="center", color=ink, size=FONT - 1
+            )
     ax.set_yticks(rows, [literal(name, 36) for name in names])
     margin = max(0.6, (3 - len(rows)) / 2 + 0.1)
     ax.set(xlim=(0, 1), ylim=(rows.max(initial=0) + margin, -margin))
