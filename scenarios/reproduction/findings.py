@@ -51,6 +51,8 @@ def verdict_of(checks: Iterable[bool]) -> Verdict:
 
 def with_interval(estimate: Estimate, format: str = ".2f") -> str:
     """A mean and its interval, such as `9.23 (9.20 to 9.26)`."""
+    if math.isnan(estimate.mean):
+        return ""
     mean, low, high = (f"{value:{format}}" for value in estimate[:3])
     return mean if math.isnan(estimate.low) else f"{mean} ({low} to {high})"
 

@@ -38,7 +38,7 @@ class Experiment:
         spec["scenario"] = self.scenario or spec["scenario"]
         spec["vary"] = {**spec.get("vary", {}), **self.vary}
         key = f"{self.training}.dataset.path"
-        local = {key: folders[self.dataset]} if self.dataset in folders else {}
+        local = {key: folder for name, folder in folders.items() if name == self.dataset}
         return plan(spec, {**self.overrides, **local}, self.seeds, self.sweep)
 
 

@@ -59,7 +59,7 @@ def test_a_lead_is_a_paired_t_interval_corrected_for_three_comparisons():
     ],
 )
 def test_table_3s_verdicts(offsets, levels, rises):
-    means = np.divide(claims.TABLE_3["MNIST"], 10) - 0.04 + offsets
+    means = claims.TABLE_3["MNIST"] / 10 - 0.04 + offsets
     runs = runs_of("case", dict(zip(map(str, claims.BUDGETS), means, strict=True)))
     assert claims.reaches_levels("MNIST", runs).verdict == levels
     assert claims.rises_with_budget("MNIST", runs).verdict == rises

@@ -3,15 +3,19 @@
 import numpy as np
 import pandas as pd
 
+from mechanisms.arrays import Floats
 from scenarios.reproduction.findings import Claim, verdict_of, with_interval
 from scenarios.statistics import Estimate, mean_interval, rank
 
 BUDGETS = (400, 500, 600, 700, 800, 900)
-TABLE_3 = {
-    "MNIST": (9.234, 9.277, 9.320, 9.346, 9.373, 9.389),
-    "Fashion-MNIST": (8.133, 8.194, 8.236, 8.276, 8.310, 8.330),
-    "CIFAR-10": (4.598, 4.652, 4.705, 4.760, 4.808, 4.829),
-}
+TABLE_3 = pd.DataFrame(
+    {
+        "MNIST": (9.234, 9.277, 9.320, 9.346, 9.373, 9.389),
+        "Fashion-MNIST": (8.133, 8.194, 8.236, 8.276, 8.310, 8.330),
+        "CIFAR-10": (4.598, 4.652, 4.705, 4.760, 4.808, 4.829),
+    },
+    index=BUDGETS,
+)
 NEAR_UTILITY = 0.2
 NEAR_POINTS = 1.0
 
@@ -34,7 +38,7 @@ def leads(runs: pd.DataFrame, one: str, by: str = "mechanism") -> dict[str, Esti
     ranking = rank(runs, "test_accuracy", by, baseline=one).set_index(by)
     ends = 100 * ranking[["difference", "difference_low", "difference_high"]].astype(float)
     return {
-        other: Estimate(*ends.loc[other], seeds=ranking["pairs"][other])
+        other: Estimate._make([*ends.loc[other], int(ranking["pairs"][other])])
         for other in runs[by].unique()
         if other != one
     }
@@ -77,28 +81,27 @@ def leads_at_any_cap(data: str, runs: pd.DataFrame) -> Claim:
 def utilities(runs: pd.DataFrame) -> pd.DataFrame:
     """Table III's utility, with a row for each seed and a column for each budget."""
     accuracy = runs.pivot(index="seed", columns="case", values="test_accuracy")
-    return 10 * accuracy[[str(budget) for budget in BUDGETS]]
+    return 10 * accuracy.rename(columns=int).sort_index(axis=1)
 
 
 def reaches_levels(data: str, runs: pd.DataFrame) -> Claim:
     ours, theirs = utilities(runs), TABLE_3[data]
-    first, last = (with_interval(mean_interval(ours.iloc[:, place])) for place in (0, -1))
+    first, last = (with_interval(mean_interval(ours[budget])) for budget in (400, 900))
     return Claim(
         f"Utility at budgets of 400 and 900 ({data})",
-        f"{theirs[0]:.2f} and {theirs[-1]:.2f}",
+        f"{theirs[400]:.2f} and {theirs[900]:.2f}",
         f"{first} and {last}",
         len(ours),
-        verdict_of(np.abs(ours.mean().to_numpy() - theirs) <= NEAR_UTILITY),
+        verdict_of((ours.mean() - theirs[ours.columns]).abs() <= NEAR_UTILITY),
         _LEVELS,
     )
 
 
 def rises_with_budget(data: str, runs: pd.DataFrame) -> Claim:
-    hundreds = np.divide(BUDGETS, 100)
-    slope = mean_interval(np.polyfit(hundreds, utilities(runs).to_numpy().T, 1)[0])
+    slope = mean_interval(_slopes(utilities(runs)))
     return Claim(
         f"Utility rises with the budget, per 100 ({data})",
-        f"{np.polyfit(hundreds, TABLE_3[data], 1)[0]:+.3f}" if data in TABLE_3 else "Table III",
+        f"{_slopes(TABLE_3[[data]].T)[0]:+.3f}" if data in TABLE_3 else "Table III",
         with_interval(slope, "+.3f"),
         slope.seeds,
         verdict_of([slope.low > 0]),
@@ -118,6 +121,12 @@ def fedprox_helps(data: str, runs: pd.DataFrame) -> Claim:
     claim = f"FedProx is slightly better on non-IID data ({data})"
     verdict = verdict_of([lead.low > 0])
     return Claim(claim, "Figure 3", _listed({"FedProx": lead}), lead.seeds, verdict, _BETTER)
+
+
+def _slopes(by_budget: pd.DataFrame) -> Floats:
+    """Each row's least-squares slope, per 100 of budget."""
+    slopes: Floats = np.polyfit(by_budget.columns / 100, by_budget.to_numpy().T, 1)[0]
+    return slopes
 
 
 def _fedprox_lead(runs: pd.DataFrame, partition: str) -> Estimate:

@@ -36,8 +36,8 @@ def table_3(sweeps: Sweeps) -> pd.DataFrame:
     for data, sweep in sweeps.items():
         if data in TABLE_3:
             table[f"{data}, paper"] = [f"{utility:.2f}" for utility in TABLE_3[data]]
-        by_budget = utilities(sweep.runs).items()
-        table[f"{data}, ours"] = [with_interval(mean_interval(seeds)) for _, seeds in by_budget]
+        ours = utilities(sweep.runs).reindex(columns=BUDGETS)
+        table[f"{data}, ours"] = [with_interval(mean_interval(ours[each])) for each in BUDGETS]
     return table
 
 

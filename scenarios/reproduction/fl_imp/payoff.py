@@ -31,7 +31,7 @@ def advantages(rounds: pd.DataFrame) -> pd.DataFrame:
         worst=("steps_delivered", lambda steps: steps.nsmallest(math.ceil(len(steps) / 10)).mean()),
     )
     ours, theirs = runs.xs("fl-imp"), runs.xs("auction")
-    gain, theirs = ours - theirs, theirs.where(theirs > 0)
+    gain, theirs = ours - theirs, theirs.replace(0, math.nan)
     shares = [
         gain["accuracy"],
         gain["work"] / theirs["work"],
@@ -44,7 +44,7 @@ def advantages(rounds: pd.DataFrame) -> pd.DataFrame:
 def table(found: pd.DataFrame) -> pd.DataFrame:
     """Each cell's advantages, with their 95% intervals."""
     cells = found.groupby([OUTAGE, FLUCTUATION, CORRELATION])[MEASURES]
-    return cells.agg(lambda seeds: with_interval(mean_interval(seeds), "+.1f")).reset_index()
+    return cells.agg(_in_words).reset_index()
 
 
 def figure(found: pd.DataFrame) -> Figure:
@@ -62,3 +62,7 @@ def figure(found: pd.DataFrame) -> Figure:
         ax.set_title(f"Outages in {outage:.0%} of rounds" if outage else "No outages")
     whole.suptitle("The portfolio against the auction: blue is better")
     return whole
+
+
+def _in_words(seeds: "pd.Series[float]") -> str:
+    return with_interval(mean_interval(seeds), "+.1f")
