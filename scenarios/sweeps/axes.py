@@ -31,6 +31,8 @@ def labels_of(key: str, values: Any) -> list[Label]:
 
 def seeds_of(typed: Any) -> list[int]:
     """The seeds that a count or a list stands for."""
+    if isinstance(typed, str) and typed.isdecimal() and len(typed) < 20:
+        typed = int(typed)  # In quotes, as any number in a scenario may be.
     if type(typed) is int and 1 <= typed <= MAX_SEEDS:
         return list(range(typed))
     listed = typed if isinstance(typed, list) else []
