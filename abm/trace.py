@@ -110,7 +110,7 @@ def _seconds(table: Table, times: "pd.Series[str]") -> Floats:
     if times.str.contains(r"\d[-/:]\d|\d\.\d+\.\d").any():
         dates = pd.to_datetime(times, format="ISO8601", utc=True, errors="coerce")
         table.refuse(times, dates.isna(), "seconds, or a time such as 2026-01-31 14:05:00")
-        return (dates - dates.min()).dt.total_seconds().to_numpy()
+        return np.asarray((dates - dates.min()).dt.total_seconds(), dtype=np.float64)
     seconds = table.read(numbers=("time",))["time"]
     table.refuse(times, seconds.abs() > _MOST_SECONDS, "seconds, not a smaller unit")
-    return (seconds - seconds.min()).to_numpy()
+    return np.asarray(seconds - seconds.min(), dtype=np.float64)

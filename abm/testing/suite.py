@@ -51,7 +51,8 @@ class MechanismContract:
 
     def _require(self, rule: Rule) -> None:
         __tracebackhide__ = True
-        if found := _findings(type(self)).get(rule):
+        suite: type = type(self)
+        if found := _findings(suite).get(rule):
             name, (fault, scenario) = next(iter(found.items()))
             typed = scenario.model_dump(mode="json", exclude_unset=True)
             raise AssertionError(

@@ -76,7 +76,7 @@ def menu(costs: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
     from scipy.optimize import isotonic_regression
 
     rising, which = np.unique(costs, return_inverse=True)
-    shares = np.bincount(which, shares)
+    shares = np.bincount(which, shares).astype(np.float64)
     virtual = rising + np.diff(rising, prepend=0) * (shares.cumsum() - shares) / shares
     work = np.append(0, 1 / isotonic_regression(virtual, weights=shares).x[::-1])
     return rising[::-1], work, np.append(0, (rising[::-1] * np.diff(work)).cumsum())

@@ -19,10 +19,8 @@ class ProportionalShare(Mechanism):
     needs = (needs.BUDGET,)
 
     def terms(self, seen: Observation, state: State) -> Terms:
-        by_samples = self.quality == "samples"
-        return proportional_share(
-            seen, seen.samples * 1.0 if by_samples else np.ones_like(seen.asks)
-        )
+        quality = seen.samples if self.quality == "samples" else np.ones_like(seen.samples)
+        return proportional_share(seen, quality.astype(np.float64))
 
 
 def proportional_share(seen: Observation, quality: Floats) -> Terms:
