@@ -37,8 +37,8 @@ class Experiment:
         spec = dict(open_sweep(self.sweep, self.sweep)[0].data)
         spec["scenario"] = self.scenario or spec["scenario"]
         spec["vary"] = {**spec.get("vary", {}), **self.vary}
-        key = f"{self.training}.dataset.path"
-        local = {key: folder for name, folder in folders.items() if name == self.dataset}
+        folder = folders.get(self.dataset or "")
+        local = {f"{self.training}.dataset.path": folder} if folder else {}
         return plan(spec, {**self.overrides, **local}, self.seeds, self.sweep)
 
 
