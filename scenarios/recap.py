@@ -7,6 +7,7 @@ import pandas as pd
 
 from mechanisms.error import Fit
 from scenarios.result import Result
+from scenarios.terminal import printable
 
 
 def recap(result: Result) -> str:
@@ -20,7 +21,7 @@ def recap(result: Result) -> str:
         lines = [f"  {topic:<10}{text}" for topic, text in _lines(rounds, totals)]
         if fit := result.record["error_fits"].get(totals["task"]):
             lines.append(f"  {'Error':<10}{Fit(**fit)}")
-        paragraphs.append("\n".join([f"{title}, seed {scenario['seed']}", *lines]))
+        paragraphs.append("\n".join([printable(f"{title}, seed {scenario['seed']}"), *lines]))
     return "\n\n".join(paragraphs)
 
 

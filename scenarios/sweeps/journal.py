@@ -2,10 +2,11 @@
 
 import json
 import sqlite3
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from scenarios.document import InputError
 
@@ -34,6 +35,13 @@ class Run(NamedTuple):
     rounds: bytes = b""
     groups: bytes = b""
     """Both tables are Arrow streams."""
+
+    def to_json(self) -> list[Any]:
+        return [*self[:-2], b64encode(self.rounds).decode(), b64encode(self.groups).decode()]
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> Self:
+        return cls._make([*fields[:-2], *map(b64decode, fields[-2:])])
 
 
 class Journal:

@@ -1,7 +1,7 @@
 """Worker processes on this machine. Each has a pipe of its own, so one's death harms no other."""
 
+import json
 import os
-import pickle
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -72,10 +72,10 @@ class LocalWorkers:
         assert process.stdin
         assert process.stdout
         try:
-            pickle.dump(pickle.dumps(batch), process.stdin)
+            process.stdin.write(json.dumps(batch).encode() + b"\n")
             process.stdin.flush()
-            runs: list[Run] = pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+            runs = [Run.from_json(run) for run in json.loads(process.stdout.readline())]
+        except (OSError, json.JSONDecodeError):
             if (status := self._bury(process)) == CANNOT_START:
                 raise ChildProcessError("a worker cannot start, for the reason above") from None
             raise WorkerDiedError(_obituary(status)) from None

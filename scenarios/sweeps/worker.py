@@ -1,8 +1,8 @@
-"""A local worker process: batches come in on standard input, and runs go out."""
+"""A local worker process: a line of JSON brings a batch, and another takes back its runs."""
 
 import gc
+import json
 import os
-import pickle
 import threading
 import traceback
 from queue import SimpleQueue
@@ -24,6 +24,7 @@ def serve() -> None:
     # The libraries' objects live for ever, and the collector would walk them again and again.
     gc.disable()
     try:
+        from scenarios.sweeps.dispatch import Job
         from scenarios.sweeps.jobs import play
     except Exception:
         traceback.print_exc()
@@ -32,21 +33,18 @@ def serve() -> None:
     gc.enable()
 
     while True:
-        runs = play(pickle.loads(batches.get()), {})
+        runs = play([Job(*job) for job in json.loads(batches.get())], {})
         try:
-            pickle.dump(runs, replies)
+            replies.write(json.dumps([run.to_json() for run in runs]).encode() + b"\n")
             replies.flush()
         except BrokenPipeError:
             os._exit(0)
 
 
 def _listen(requests: IO[bytes], batches: SimpleQueue[bytes]) -> None:
-    """On a thread, so that the process ends with its parent even in the middle of a long run.
-
-    A batch stays bytes here: unpacking it would import modules while the main thread does.
-    """
+    """On a thread, so that the process ends with its parent even in the middle of a long run."""
     try:
-        while True:
-            batches.put(pickle.load(requests))
+        for line in requests:
+            batches.put(line)
     finally:
         os._exit(0)
