@@ -1,6 +1,7 @@
 """An audit from start to end."""
 
 from collections.abc import Callable
+from typing import Any
 
 from abm.audit import efficiency, played
 from abm.audit.findings import ROUNDING, Audit, Evidence, money
@@ -66,7 +67,8 @@ def _dossier() -> dict[str, Evidence]:
 
 def _unpoliced(scenario: Scenario, start: str | None = None) -> FederatedModel:
     """A model that lets its mechanisms overspend."""
-    model = FederatedModel(scenario, None, **({"behaviour.start": start} if start else {}))
+    overrides: dict[str, Any] = {"behaviour.start": start} if start else {}
+    model = FederatedModel(scenario, **overrides)
     for station in model.macro_stations:
         station.enforces_budget = False
     return model

@@ -83,7 +83,7 @@ def varied_mixes(samples: Ints, count: int, rng: np.random.Generator) -> list[In
     They are everybody, the smallest device, the largest, and then a spread of sizes and leanings.
     """
     devices = len(samples)
-    extremes = [np.arange(devices), samples.argmin(keepdims=True), samples.argmax(keepdims=True)]
+    extremes = [np.arange(devices), np.array([samples.argmin()]), np.array([samples.argmax()])]
     found = {np.sort(samples[members]).tobytes(): members for members in extremes}
     logs = np.log(samples)
     standing = (logs - logs.mean()) / (logs.std() or 1)

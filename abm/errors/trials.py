@@ -40,7 +40,7 @@ class Trials:
         losses = np.array([_stored(file) for file in files])
         # Workers share out the training: each first passes over what another has begun.
         for wait in (False, True):
-            for at in np.flatnonzero(np.isnan(losses)):
+            for at in np.flatnonzero(np.isnan(losses)).tolist():
                 self._folder.mkdir(parents=True, exist_ok=True)
                 lock = FileLock(files[at].with_suffix(".lock"), blocking=wait)
                 with suppress(Timeout), lock:

@@ -32,7 +32,7 @@ class Dynamic(Mechanism):
     needs = (needs.UTILITY, needs.WHOLE_WORK)
 
     def plan(self, seen: Observation, state: State) -> State:
-        """With one more recruit, if nobody new joined unpaid in the last round."""
+        """With one more recruit, if turnout did not rise in the last round."""
         assert seen.worth is not None
         if not state:
             nobody = np.zeros(len(seen.asks), dtype=bool)
@@ -66,9 +66,7 @@ class Dynamic(Mechanism):
     def learn(self, seen: Observation, outcome: Outcome, state: State) -> State:
         if seen.round < 1:  # A pilot's workers had no choice, so it says nothing about turnout.
             return state
-        newcomers = outcome.joined & ~state["joined"]
-        newcomers[state["recruits"]] = False
-        stalled = np.array(not newcomers.any())
+        stalled = np.array(outcome.joined.sum() <= state["joined"].sum())
         return state | {"joined": outcome.joined, "paid": outcome.rewards, "stalled": stalled}
 
 

@@ -88,4 +88,5 @@ def _classes(seen: Observation) -> Iterator[tuple[str, Ints]]:
 
 
 def _thinned(values: Ints) -> Ints:
-    return values[np.unique(np.linspace(0, len(values) - 1, _MOST_POINTS).round().astype(int))]
+    places: Ints = np.unique(np.linspace(0, len(values) - 1, _MOST_POINTS).round().astype(int))
+    return values[places]

@@ -91,7 +91,8 @@ def turning_point(form: Analytic, coalition: ArrayLike, samples: ArrayLike) -> F
     with np.errstate(divide="ignore", invalid="ignore"):
         root = np.hypot(0.5, gap / excess) - gap / excess - 0.5 - size
     turns = (regions == Region.HARM_THEN_HELP, regions == Region.HELP_THEN_HARM)
-    return np.maximum(np.select(turns, (np.ceil(root), np.floor(root) + 1), np.inf), 1)
+    counts: Floats = np.maximum(np.select(turns, (np.ceil(root), np.floor(root) + 1), np.inf), 1)
+    return counts
 
 
 def _samples(counts: ArrayLike) -> Floats:

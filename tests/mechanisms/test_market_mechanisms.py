@@ -43,19 +43,19 @@ def test_guided_settles_on_the_optimum_from_every_start_with_a_balanced_budget(t
 @pytest.mark.parametrize("behaviour", ["best-response", "expectations"])
 def test_dynamic_pays_the_cheapest_outsiders_until_the_rest_follow(behaviour):
     typed = typed_market([1] * 4, [100] * 4, [3.5, 2.5, 3.9, 2.8], **LADDER, behaviour=behaviour)
-    rounds = played(typed, 6)
-    assert [entry.summary.joined for entry in rounds[:3]] == [0, 1, 2]
+    rounds = played(typed, 8)
+    assert [entry.summary.joined for entry in rounds[:5]] == [0, 1, 1, 2, 2]
     assert rounds[1].outcome.rewards == pytest.approx([0, 1.5, 0, 0])
-    assert rounds[2].outcome.rewards == pytest.approx([0, 0.5, 0, 0.8])
+    assert rounds[3].outcome.rewards == pytest.approx([0, 0.5, 0, 0.8])
     assert (rounds[-1].summary.joined, rounds[-1].summary.rewards_paid) == (4, 0)
-    assert rounds[2].row["recruits"] == 2
+    assert rounds[3].row["recruits"] == 2
 
 
 def test_dynamic_stalls_where_the_budget_cannot_cover_a_shortfall():
     typed = typed_market([3], [100], [2.5], **LADDER)
     assert played(typed, 5, **{"market.budget": 1.4})[-1].summary.joined == 0
     assert played(typed, 5, **{"market.cap": 1.4})[-1].summary.joined == 0
-    assert played(typed, 6, **{"market.budget": 2})[-1].summary.joined == 3
+    assert played(typed, 7, **{"market.budget": 2})[-1].summary.joined == 3
 
 
 def test_dynamic_keeps_its_budget_whoever_joins():

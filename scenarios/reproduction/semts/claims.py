@@ -1,0 +1,86 @@
+"""SEMTS's claims about its experiments, each judged by a stated rule."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from abm.checks import checked
+from mechanisms.error import GOOD_FIT
+from scenarios.analysis import analyze
+from scenarios.reproduction.findings import Claim, Verdict, verdict_of, with_interval
+from scenarios.reproduction.semts.welfare import OPTIMUM, STARTS, Curves
+from scenarios.statistics import mean_interval
+from scenarios.sweeps.result import SweepResult
+
+GAINS = {"mnist": 1.4886, "cifar10": 3.0}
+_NEARLY_ALL = 0.9
+
+
+def fits_of(sweep: SweepResult) -> pd.DataFrame:
+    """Each seed's calibration, whose trainings the sweep has left in the cache."""
+    scenario, rows = checked(sweep.scenario({})), []
+    for seed in sweep.record["seeds"]:
+        fit = analyze(scenario, {"seed": seed}).tasks[0].fit
+        assert fit is not None
+        rows.append({"seed": seed} | asdict(fit))
+    return pd.DataFrame(rows)
+
+
+def equation_3_fits(data: str, fits: pd.DataFrame) -> Claim:
+    estimate = mean_interval(fits["r_squared"])
+    estimate = estimate._replace(high=min(estimate.high, 1))
+    return Claim(
+        f"{data}: equation 3, given a floor, describes trained coalitions",
+        "no figure",
+        f"held-out R^2 {with_interval(estimate)}",
+        estimate.seeds,
+        verdict_of(fits["r_squared"] >= GOOD_FIT),
+        f"Holds if R^2 is at least {GOOD_FIT} on every seed, and partly if on some.",
+    )
+
+
+def reaches_optimum(data: str, curves: Curves, start: str) -> Claim:
+    best, reached = curves.of(OPTIMUM).to_numpy(), curves.of("semts", start).to_numpy()
+    balance = curves.of("semts", start, "platform_balance").to_numpy()
+    met = (np.abs(reached - best) <= 1e-9 * best) & (np.abs(balance) <= 1e-9 * best)
+    share = mean_interval(curves.shares("semts", start))
+    partly: Verdict = "partly" if share.mean >= _NEARLY_ALL else "does not"
+    return Claim(
+        f"{data}, {STARTS[start]} start: SEMTS ends on the optimum, with a balanced budget",
+        "always (Theorem 3)",
+        f"{with_interval(share, '.1%')} of the optimum's area; on it in {met[best > 0].sum()} of"
+        f" {(best > 0).sum()} markets",
+        share.seeds,
+        "holds" if met.all() else partly,
+        f"Holds if it does at every cost and seed, and partly if it has {_NEARLY_ALL:.0%} of the"
+        " area under the optimum's curve.",
+    )
+
+
+def beats_benchmarks(data: str, curves: Curves, start: str) -> Claim:
+    own = curves.shares("semts", start)
+    leads = {r: mean_interval(own - curves.shares(r, start)) for r in ("dynamic", "modified-fl")}
+    return Claim(
+        f"{data}, {STARTS[start]} start: SEMTS has more welfare than both benchmarks",
+        "significantly more (Figure 5)",
+        "; ".join(f"{with_interval(lead, '+.1%')} on {rival}" for rival, lead in leads.items()),
+        len(own),
+        verdict_of(lead.low > 0 for lead in leads.values()),
+        "A lead is a paired difference in area, as a share of the optimum's. Holds if both"
+        " intervals are above 0, and partly if one is.",
+    )
+
+
+def trading_gains(data: str, curves: Curves, case: str, claimed: float) -> Claim:
+    gain = mean_interval(curves.gains(case, "optimum"))
+    who = "the optimum with trading" if case == OPTIMUM else f"{case} from a warm start"
+    return Claim(
+        f"{data}: the overall gain of {who} on the optimum without",
+        f"{100 * claimed:g}%",
+        with_interval(gain, ".0%"),
+        gain.seeds,
+        verdict_of([gain.low > 0, gain.low > 0 and gain.high >= claimed]),
+        "The gain compares areas, from a cost of 0 to where all welfare is 0. Holds if its interval"
+        " is above 0 and reaches the paper's value, and partly if it is only above 0.",
+    )
