@@ -1,5 +1,6 @@
 """A model that keeps the tables from which the plots are drawn."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 from abm.ledger import Entry
 from abm.model import FederatedModel
 from abm.settings.scenario import Scenario
+from scenarios.loading import load
 from scenarios.tables import Recorder
 
 MOST_DEVICE_ROWS = 500_000
@@ -16,11 +18,15 @@ MOST_DEVICE_ROWS = 500_000
 
 
 class RecordedModel(FederatedModel):
-    """A `FederatedModel` that remembers its rounds."""
+    """A `FederatedModel` that remembers its rounds. It takes a file or a bundled name too."""
 
-    def __init__(self, scenario: Scenario, rng: int | None = None, **kwargs: Any) -> None:
-        # Mesa accepts any parameter only where the rest are called `kwargs`.
-        super().__init__(scenario, rng, **kwargs)
+    def __init__(
+        self, source: str | Path | Scenario, rng: int | None = None, **kwargs: Any
+    ) -> None:
+        # Mesa's page passes only plain values, and dotted keys only to a parameter called `kwargs`.
+        # From 3.5 its Reset adds a `scenario` of its own, which is no setting of ours.
+        kwargs.pop("scenario", None)
+        super().__init__(source if isinstance(source, Scenario) else load(source), rng, **kwargs)
         tasks = [station.task.name for station in self.macro_stations]
         rows = len(self.population) * len(tasks) * self.settings.rounds
         keep = self.settings.record_devices and rows <= MOST_DEVICE_ROWS

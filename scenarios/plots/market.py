@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from scenarios.plots.canvas import FONT, legend, measure
 from scenarios.plots.cells import cell_means, series_of, values_of
 from scenarios.plots.palette import ACTIONS, BLUE, INK, ORANGE, VERMILION
-from scenarios.plots.words import label_of, literal, number
+from scenarios.plots.words import label_of, literal, number, title_of
 
 MOST_GROUPS = 10
 """Past this many, the smallest groups are shown as one."""
@@ -54,6 +54,8 @@ def who_joined(ax: Axes, groups: pd.DataFrame, by: str | None = None) -> None:
                 middle, rows.item(row), text, ha="center", va="center", color=ink, size=FONT - 1
             )
     ax.set_yticks(rows, [literal(name, 36) for name in names])
+    if by not in {None, "mechanism", "case"}:
+        ax.set_ylabel(literal(title_of(str(by))))
     margin = max(0.6, (3 - len(rows)) / 2 + 0.1)
     ax.set(xlim=(0, 1), ylim=(rows.max(initial=0) + margin, -margin))
     ax.spines["left"].set_visible(False)

@@ -73,11 +73,10 @@ def illustrations(
                 yield _against_key(design, runs, column, optimum=column == welfare)
         if design.by and design.y in filled:
             yield _heat_map(design, runs)
-    if rounds["round"].max() > 1:
-        scores = [name for name in ("test_accuracy", "test_loss") if name in filled]
-        for column in dict.fromkeys([design.y, *scores]):
-            if column in filled and column in rounds and _moves(design, rounds, column):
-                yield _curves(design, rounds.astype(colours), column)
+    for column in dict.fromkeys([design.y, "test_accuracy", "test_loss"]):
+        plottable = column in filled and column in rounds
+        if plottable and (not design.varied or _moves(design, rounds, column)):
+            yield _curves(design, rounds.astype(colours), column)
     quality = "test_accuracy" if "test_accuracy" in filled else statistics.default_metric(runs)
     if design.varied and runs["total_paid"].fillna(0).ne(0).any():
         yield _cost(design, runs, quality)

@@ -5,7 +5,7 @@ from importlib.metadata import PackageNotFoundError
 
 import pytest
 
-from scenarios import InputError, load
+from scenarios import InputError
 from scenarios.dashboard import server
 
 
@@ -87,13 +87,18 @@ def test_components_work_in_a_notebook_and_in_mesa_s_own_page(with_solara):
     assert box.children[0].view["round"] == 2
     context.close()
 
-    scenario = load("semts")
-    model = RecordedModel(scenario)
+    model = RecordedModel("semts")
     components = [plot_component("network")]
-    page = SolaraViz(model, components=components, model_params={"scenario": scenario})
+    page = SolaraViz(
+        model,
+        components=components,
+        model_params={"source": "semts", "market.cost_per_sample": 0.02},
+    )
     box, context = solara.render(solara.AppLayout(children=[page]), handle_error=False)
     context.find(ipyvuetify.Btn, children=["Step"]).widget.click()
     assert model.round == 1
     assert any("image/svg" in str(getattr(each, "attributes", "")) for each in widgets(box))
+    context.find(ipyvuetify.Btn, children=["Reset"]).widget.click()
+    assert not any("image/svg" in str(getattr(each, "attributes", "")) for each in widgets(box))
     context.close()
     assert not solara.server.settings.telemetry.mixpanel_enable
