@@ -1,10 +1,10 @@
-# The arena's welfare league in its calm world: the same devices do whole jobs, and value the model.
+# The arena's welfare league in its calm world: 40 devices do whole jobs, and value the model.
 seed: 0
 rounds: 20
 
 devices:
-  - {name: sensor, count: 24, samples: 20, cost: {min: 1, max: 2}}
-  - {name: phone, count: 16, samples: 50, cost: {min: 1.5, max: 3}}
+  - {name: sensor, count: 24, samples: 6, cost: {min: 1, max: 2}}
+  - {name: phone, count: 16, samples: 15, cost: {min: 1.5, max: 3}}
 
 network:
   edge_stations: 5

@@ -28,7 +28,5 @@ cases:
     behaviour.markup_step: 0.05   # devices learn what to ask
     devices.sensor.free_riders: 0.125
     devices.phone.free_riders: 0.125
-    devices.sensor.noisy: 0.25
-    devices.phone.noisy: 0.25
 
-seeds: 20
+seeds: 10
