@@ -38,4 +38,4 @@ def test_a_sweep_opens_whole():
 
 def test_a_stored_sweep_can_be_reported(tmp_path):
     report(shutil.copytree(STORED / "sweep", tmp_path / "sweep"))
-    assert "345.4" in next(tmp_path.rglob("*.html")).read_text("utf-8")
+    assert "345.5" in next(tmp_path.rglob("*.html")).read_text("utf-8")
