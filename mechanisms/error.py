@@ -35,7 +35,7 @@ class Fit:
     fitted: int
     held_out: int
     r_squared: float | None
-    """On the held-out coalitions; None with fewer than two different losses among them."""
+    """Each coalition is predicted by a fit that did not see it. None if too few differ."""
     rms_error: float | None
 
     @property
@@ -48,11 +48,11 @@ class Fit:
             f" {self.client_variance:.4g}, fitted to {self.fitted} trained coalitions"
         )
         if self.r_squared is None:
-            return f"{form}; the {self.held_out} held out cannot test the fit"
+            return f"{form}; too few differ to test the fit"
         verdict = ": equation 3 does not fit" if self.poor else ""
         return (
-            f"{form}; on {self.held_out} held out, R^2 is {self.r_squared:.3f} and the RMS error"
-            f" {self.rms_error:.3g}{verdict}"
+            f"{form}; held-out R^2 over all {self.fitted + self.held_out} is"
+            f" {self.r_squared:.3f} and the RMS error {self.rms_error:.3g}{verdict}"
         )
 
 

@@ -56,7 +56,10 @@ class FittedEquation3(Equation3):
 
 
 def fitted(totals: Floats, losses: Floats) -> Fit:
-    """The fit to these coalitions' losses. From the fourth on, every second is held out."""
+    """The fit to these coalitions' losses. From the fourth on, every second is held out.
+
+    The test predicts those, and each of the others from a fit that leaves it out too.
+    """
     from scipy.optimize import nnls
 
     # The form is linear in its coefficients, so each column is its error with that one at 1.
@@ -65,15 +68,21 @@ def fitted(totals: Floats, losses: Floats) -> Fit:
     held = np.zeros(len(losses), dtype=bool)
     held[3::2] = True
     coefficients = nnls(terms[~held], losses[~held])[0]
-    misses, tested = terms[held] @ coefficients - losses[held], losses[held]
-    mean_square = float(np.mean(misses**2)) if held.any() else None
-    spread = float(tested.var()) if held.any() else 0.0
+    r_squared = rms_error = None
+    if held.any() and losses.var():
+        # The few small mixes carry most of the variance, and a split can put them all on one side.
+        predicted = terms @ coefficients
+        for at in np.flatnonzero(~held):
+            others = ~held & (np.arange(len(losses)) != at)
+            predicted[at] = terms[at] @ nnls(terms[others], losses[others])[0]
+        mean_square = float(np.mean((predicted - losses) ** 2))
+        r_squared, rms_error = 1 - mean_square / float(losses.var()), mean_square**0.5
     return Fit(
         **dict(zip(_COEFFICIENTS, coefficients.tolist(), strict=True)),
         fitted=int((~held).sum()),
         held_out=int(held.sum()),
-        r_squared=1 - mean_square / spread if spread and mean_square is not None else None,
-        rms_error=None if mean_square is None else mean_square**0.5,
+        r_squared=r_squared,
+        rms_error=rms_error,
     )
 
 

@@ -16,6 +16,7 @@ from abm.settings.parts import file_of
 from abm.streams import stream
 from abm.testbed import Testbed
 from abm.training import Training
+from abm.work import rounded_steps
 from learning.cache import cache_folder
 from learning.records import Jobs
 from learning.settings import Classes, Column, Learning
@@ -58,8 +59,7 @@ class Trials:
         with self._training.reporting("a trial for market.error"):
             for round in range(1, self.rounds + 1):
                 rng = stream(scenario.seed, "step rounding", round, task.name)
-                rounding = rng.random(len(devices))[members]
-                steps = np.floor(devices.compute[members] * self.settings.local_steps + rounding)
+                steps = rounded_steps(devices.compute * self.settings.local_steps, rng)[members]
                 jobs = Jobs(members[steps > 0], steps[steps > 0].astype(np.int64))
                 model = federation.train(model, jobs, round).model
             return float(federation.test(model, members).loss)

@@ -200,8 +200,17 @@ def test_the_fit_recovers_equation_3_and_never_sees_what_it_holds_out():
 
     losses[3::2] += 0.5
     off = calibrated.fitted(totals, losses)
-    assert (off.data_variance, off.rms_error) == pytest.approx((12, 0.5))
-    assert off.r_squared == pytest.approx(1 - 0.25 / losses[3::2].var())
+    assert (off.data_variance, off.rms_error**2) == pytest.approx((12, 0.25 * 6 / 15))
+    assert off.r_squared == pytest.approx(1 - 0.25 * 6 / 15 / losses.var())
+
+
+def test_the_fit_is_judged_on_small_mixes_even_if_none_was_held_out():
+    sizes = np.array([20.0, 1, 2, 9, 3, 10, 4, 11, 5, 12, 6])
+    totals = np.column_stack([sizes, sizes / 50])
+    losses = 1.3 + 0.2 / sizes + 0.005 * np.sin(7 * sizes)
+    assert not calibrated.fitted(totals, losses).poor
+    losses[1] += 1  # The fit bends to this one, which the others do not predict.
+    assert calibrated.fitted(totals, losses).poor
 
 
 def test_mixes_differ_and_stand_ins_are_alike():
@@ -242,11 +251,11 @@ def test_a_poor_fit_is_reported_stored_and_warned_of(monkeypatch, tmp_path, capl
     assert stored["r_squared"] < 0.5
     assert stored == analyze(scenario).to_dict()["tasks"][0]["fit"]
     for text in (recap(result), caplog.text, " ".join(str(analyze(scenario)).split())):
-        assert f"R^2 is {stored['r_squared']:.3f}" in text
+        assert f"held-out R^2 over all 24 is {stored['r_squared']:.3f}" in text
         assert "equation 3 does not fit" in text
 
 
 def test_a_population_too_small_to_test_the_fit_says_so(caplog):
     fit = curve_of(SMALL, {"market.error": "calibrated", "devices.small.count": 1}).fit
     assert (fit.fitted, fit.held_out, fit.r_squared) == (3, 0, None)
-    assert "cannot test the fit" in caplog.text
+    assert "too few differ to test the fit" in caplog.text
