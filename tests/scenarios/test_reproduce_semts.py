@@ -50,16 +50,15 @@ def test_dynamic_is_credited_with_its_best_settled_round(curves):
 
 
 def test_verdicts_follow_their_rules(curves):
-    assert claims.trading_gains("", curves, OPTIMUM, 3).verdict == "holds"
-    assert claims.trading_gains("", curves, OPTIMUM, 9).verdict == "partly"
-    assert claims.trading_gains("", curves, "dynamic, no trading", 3).verdict == "does not"
+    assert claims.trading_gains("", curves, 3).verdict == "holds"
+    assert claims.trading_gains("", curves, 9).verdict == "partly"
     assert claims.beats_benchmarks("", curves, "optimum").verdict == "partly"  # dynamic ties.
     assert claims.reaches_optimum("", curves, "optimum").verdict == "holds"
     assert regions.claim().verdict == "holds"
 
 
 def test_the_exhibits_show_every_case(curves):
-    assert exhibits.gain_by_range({"toy": curves})["optimum"].iloc[-1].startswith("800%")
+    assert exhibits.gain_by_range({"toy": curves})["guided, cold"].iloc[-1].startswith("800%")
     assert len(exhibits.mechanisms({"toy": curves})) == 7
     assert [len(ax.lines) for ax in exhibits.figure_5({"toy": curves}).axes] == [6, 6]
     assert [len(ax.lines) for ax in exhibits.figure_6({"toy": curves}).axes] == [5]

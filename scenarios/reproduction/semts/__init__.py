@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from scenarios.reproduction.findings import Findings
 from scenarios.reproduction.frame import Experiment
 from scenarios.reproduction.semts import claims, exhibits, regions
-from scenarios.reproduction.semts.welfare import OPTIMUM, Curves
+from scenarios.reproduction.semts.welfare import Curves
 from scenarios.sweeps.result import SweepResult
 
 __all__ = ["experiments", "findings"]
@@ -56,11 +56,7 @@ def findings(results: Mapping[str, SweepResult], *, quick: bool) -> Findings:
     for start in ("optimum", "nobody"):
         judged += [claims.reaches_optimum(name, each, start) for name, each in curves.items()]
         judged += [claims.beats_benchmarks(name, each, start) for name, each in curves.items()]
-    for case in (OPTIMUM, "semts"):
-        judged += [
-            claims.trading_gains(names[data], curves[names[data]], case, claimed)
-            for data, claimed in claims.GAINS.items()
-        ]
+    judged += [claims.trading_gains(names[d], curves[names[d]], g) for d, g in claims.GAINS.items()]
     unfinished = [
         f"On {name}, some welfare is still positive at the highest cost, so the gains are too low."
         for name, each in curves.items()

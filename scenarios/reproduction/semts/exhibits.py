@@ -16,6 +16,7 @@ from scenarios.reproduction.semts.welfare import (
     PLAIN_OPTIMUM,
     START,
     STARTS,
+    STAYING,
     Curves,
 )
 from scenarios.statistics import mean_interval
@@ -40,10 +41,11 @@ def mechanisms(curves: Mapping[str, Curves]) -> pd.DataFrame:
 def gain_by_range(curves: Mapping[str, Curves]) -> pd.DataFrame:
     """The gain on the optimum without trading, as the range of costs widens."""
     cases = {
-        "optimum": (OPTIMUM, "optimum"),
+        "guided, cold": ("guided", "nobody"),
+        "semts, ties stay, warm": (STAYING, "optimum"),
+        "semts, ties stay, cold": (STAYING, "nobody"),
         "semts, warm": ("semts", "optimum"),
         "semts, cold": ("semts", "nobody"),
-        "guided, cold": ("guided", "nobody"),
     }
     rows = []
     for data, each in curves.items():
@@ -69,11 +71,11 @@ def figure_5(curves: Mapping[str, Curves]) -> Figure:
 
 
 def figure_6(curves: Mapping[str, Curves]) -> Figure:
-    """Trading beside plain FL."""
+    """Trading beside plain FL. SEMTS starts warm, and the other mechanisms cold."""
     cases = {
-        "semts": ("semts", "optimum"),
-        "semts, cold start": ("semts", "nobody"),
         "guided": ("guided", "nobody"),
+        "semts": ("semts", "optimum"),
+        STAYING: (STAYING, "optimum"),
         PLAIN_OPTIMUM: (PLAIN_OPTIMUM, "optimum"),
         PLAIN_DYNAMIC: (PLAIN_DYNAMIC, "nobody"),
     }
@@ -86,17 +88,21 @@ def figure_6(curves: Mapping[str, Curves]) -> Figure:
 
 
 def _shown(curves: Curves, cases: Mapping[str, tuple[str, str]]) -> pd.DataFrame:
-    """The runs of these cases and starts under their labels, until all welfare is 0."""
+    """The means of these cases and starts under their labels, until all welfare is 0.
+
+    Where SEMTS collapses on some seeds, its interval would cover the whole plot.
+    """
     table = curves.table[curves.table[COST] <= curves.vanishing_costs(OPTIMUM).max()]
     parts: list[pd.DataFrame] = [
         table[(table["case"] == case) & (table[START] == start)].assign(case=label)
         for label, (case, start) in cases.items()
     ]
-    return pd.concat(parts)
+    cells = pd.concat(parts).groupby(["case", COST], sort=False)
+    return cells[["expected_welfare", "optimal_welfare"]].mean().reset_index()
 
 
 def _name(ax: Axes, title: str) -> None:
     ax.set(title=title, xlabel="Cost per sample", ylabel="Welfare")
     # SEMTS can fall far below zero, and would squash the other curves.
     top = 1.05 * ax.dataLim.ymax
-    ax.set_ylim(max(ax.get_ylim()[0], -0.6 * top), top)
+    ax.set_ylim(max(ax.dataLim.ymin - 0.05 * top, -0.4 * top), top)

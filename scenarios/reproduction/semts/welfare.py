@@ -11,7 +11,8 @@ from scenarios.sweeps.result import SweepResult
 
 COST, START = "market.cost_per_sample", "behaviour.start"
 STARTS = {"optimum": "warm", "nobody": "cold"}
-MECHANISMS = ("semts", "semts, ties stay", "guided", "dynamic", "modified-fl")
+STAYING = "semts, ties stay"
+MECHANISMS = ("semts", STAYING, "guided", "dynamic", "modified-fl")
 PLAIN_DYNAMIC = "dynamic, no trading"
 OPTIMUM, PLAIN_OPTIMUM = "optimum", "optimum, no trading"
 
@@ -27,13 +28,15 @@ class Curves:
         """Each run's best settled round, or its last if none settled.
 
         Only `dynamic` has several rounds. With no budget it recruits until all have joined, so
-        this credits it with the best moment to stop.
+        this credits it with the best moment to stop, or with never starting.
         """
         keys = ["case", START, COST, "seed"]
         rounds = self.sweep.rounds
         merit = rounds["expected_welfare"].where(rounds["settled"], rounds["round"])
         ranked = rounds.assign(merit=merit).sort_values(["settled", "merit"], kind="stable")
         runs = ranked.drop_duplicates(keys, keep="last")
+        least = np.where(runs["case"].isin(["dynamic", PLAIN_DYNAMIC]), 0, -np.inf)
+        runs = runs.assign(expected_welfare=np.maximum(runs["expected_welfare"], least))
         optima = [
             runs[runs["case"] == case].assign(
                 case=name, expected_welfare=lambda rows: rows["optimal_welfare"]
