@@ -36,7 +36,7 @@ def checked(typed: Any, overrides: Mapping[str, Any] | None = None) -> Scenario:
         try:
             if task.market.error:
                 task.market.error.check(Testbed(scenario, task, largest))
-            _check_needs(Testbed(scenario, task, varied))
+            check_needs(Testbed(scenario, task, varied))
             _check_training(Testbed(scenario, task, largest))
             if task.market.error and not task.market.error.needs_training:
                 check_precision(Testbed(scenario, task, largest))
@@ -69,7 +69,8 @@ def check_precision(testbed: Testbed) -> None:
         )
 
 
-def _check_needs(testbed: Testbed) -> None:
+def check_needs(testbed: Testbed) -> None:
+    """Refuse devices that lack what the mechanism, or the behaviour's start, needs."""
     behaviour, mechanism, size = (
         testbed.scenario.behaviour,
         testbed.task.mechanism,

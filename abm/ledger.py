@@ -108,7 +108,7 @@ class Entry:
             settled=self.settled,
             price=revenue / bought if bought else None,
             rewards_paid=paid,
-            paid_for_nothing=float(outcome.rewards[outcome.joined & (outcome.steps == 0)].sum()),
+            paid_for_nothing=float(outcome.rewards[outcome.steps == 0].clip(min=0).sum()),
             revenue=revenue,
             platform_balance=_net(np.array([revenue, -paid])),
             expected_error=self._expected_error(),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import mesa
 import numpy as np
 
-from abm.checks import check_precision
+from abm.checks import check_needs, check_precision
 from abm.faults import blame
 from abm.game import Game
 from abm.ledger import COLUMNS, Account, Entry
@@ -33,6 +33,7 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
         super().__init__(model)
         self.task = task
         self.testbed = Testbed(model.settings, task, model.population)
+        check_needs(self.testbed)  # Overlapping ranges can be more varied than `checked` tried.
         self.training = Training(model.settings, task, model.population) if task.learning else None
         if task.market.error and task.market.error.needs_training:
             check_precision(self.testbed)

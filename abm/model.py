@@ -1,6 +1,6 @@
 """The Mesa model. One step is one training round."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +21,7 @@ from abm.revision import checked_actions, open_actions
 from abm.settings.scenario import Scenario
 from abm.streams import stream
 from abm.world import World
-from mechanisms import State
+from mechanisms import Observation, State
 from mechanisms.arrays import Floats, Ints, Mask
 from mechanisms.contract import ContractError, checked_state
 
@@ -76,10 +76,8 @@ class FederatedModel(mesa.Model):  # type: ignore[misc]
         conditions = self.world.advance(self.round)
         stations = self.macro_stations
 
-        offers = []
-        for station, relayed, asks in zip(stations, self.relays, self._asks(), strict=True):
-            reached = conditions.online & relayed[self.population.edge]
-            offers.append(station.offer(station.observe(self.round, reached, asks), station.state))
+        observations = self._observations(self.round, conditions.online)
+        offers = [station.offer(seen, station.state) for station, seen in observations]
         games = [game for game, _ in offers]
 
         behaviour = self.settings.behaviour
@@ -103,6 +101,12 @@ class FederatedModel(mesa.Model):  # type: ignore[misc]
         with blame("behaviour", behaviour, round):
             decided = behaviour.settle(games, open_actions(games, start), dict(state), rng)
             return Settlement(checked_actions(games, decided.actions), bool(decided.settled))
+
+    def _observations(self, round: int, online: Mask) -> Iterator[tuple[MacroStation, Observation]]:
+        """What each macro station sees. It reaches only the regions that relay its task."""
+        tasks = zip(self.macro_stations, self.relays, self._asks(), strict=True)
+        for station, relayed, asks in tasks:
+            yield station, station.observe(round, online & relayed[self.population.edge], asks)
 
     def _asks(self) -> Floats:
         behaviour = self.settings.behaviour
@@ -128,9 +132,9 @@ class FederatedModel(mesa.Model):  # type: ignore[misc]
         longest = max(station.task.market.pilot_rounds for station in self.macro_stations)
         for round in range(1 - longest, 1):
             conditions = self.world.advance(round)
-            for station, asks in zip(self.macro_stations, self._asks(), strict=True):
+            for station, seen in self._observations(round, conditions.online):
                 if round > -station.task.market.pilot_rounds:
-                    station.pilot(station.observe(round, conditions.online, asks), conditions)
+                    station.pilot(seen, conditions)
 
     def _review_tasks(self) -> None:
         if self._room == len(self.macro_stations):

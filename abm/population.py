@@ -1,6 +1,7 @@
 """The roster: what is drawn for each device, once."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,6 +18,8 @@ from mechanisms.arrays import Floats, Ints, Mask, read_only
 
 # (the trait's name, least value, greatest value, how many) -> the values
 Picker = Callable[[str, float, float, int], Floats]
+
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,25 @@ class Population:
 
     @classmethod
     def largest(cls, scenario: Scenario) -> Self:
-        """The most devices that any seed can draw, each at the top of every range."""
+        """The most devices that any seed can draw, at the top of every range but the cost's."""
         return cls._build(scenario, _top, _region_sizes(scenario, _top))
 
     @classmethod
     def most_varied(cls, scenario: Scenario) -> Self:
-        """The most devices that any seed can draw, spread evenly over every range."""
-        return cls._build(scenario, _evenly, _region_sizes(scenario, _top))
+        """The most devices that any seed can draw, with as few alike as the ranges allow."""
+        taken: Counter[str] = Counter()
+
+        def apart(trait: str, low: float, high: float, count: int) -> Floats:
+            # Each group goes on from where the last stopped, so equal ranges give other values.
+            taken[kind := trait.partition(" ")[0]] += count
+            turns = np.arange(taken[kind] - count, taken[kind])
+            if isinstance(high, int):
+                return low + turns % (high - low) + 0.0
+            values: Floats = low + (high - low) * ((turns + 1) * _GOLDEN_RATIO % 1)
+            values[:1] *= low != 0  # A range that reaches 0 must show it.
+            return values
+
+        return cls._build(scenario, apart, _region_sizes(scenario, _top))
 
     @classmethod
     def _build(cls, scenario: Scenario, pick: Picker, region_sizes: Ints | None) -> Self:
@@ -106,16 +121,13 @@ class Population:
 
 
 def _top(trait: str, low: float, high: float, count: int) -> Floats:
-    return np.full(count, float(high))
-
-
-def _evenly(trait: str, low: float, high: float, count: int) -> Floats:
-    return np.linspace(low, high, count)
+    # The least cost is the one that a large utility would drown first.
+    return np.full(count, float(low if trait.startswith("cost") and low else high))
 
 
 def _values(pick: Picker, trait: str, spread: float | Range[Any], count: int) -> Floats:
     low, high = ends(spread)
-    return np.full(count, float(low)) if low == high else pick(trait, low, high, count)
+    return np.full(count, float(low)) if low == high else pick(trait, low, float(high), count)
 
 
 def _whole_values(pick: Picker, trait: str, spread: int | Range[Any], count: int) -> Ints:

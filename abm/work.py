@@ -34,6 +34,11 @@ class Delivery:
     """The round lasts until the slowest joiner is due, or until the deadline."""
 
 
+def rounded_steps(steps: Floats, rng: np.random.Generator) -> Floats:
+    """Rounded at random, without bias. Flooring would lose much of a spread-out budget."""
+    return np.floor(steps + rng.random(len(steps)))
+
+
 def deliver(
     work: Floats,
     conditions: Conditions,
@@ -46,9 +51,7 @@ def deliver(
 ) -> Delivery:
     """The fate of each joiner's work. `mbit` is all that it moves, in both directions."""
     who = np.flatnonzero(work)
-    # Rounding at random has no bias, where flooring would lose much of a spread-out budget.
-    rounding = rng.random(len(work))[who]
-    done = np.floor(work[who] * conditions.compute[who] * local_steps + rounding)
+    done = rounded_steps(work * conditions.compute * local_steps, rng)[who]
     if done.sum() > MAX_STEPS:
         raise RunError(f"a round buys {done.sum():.3g} SGD steps, over the limit of {MAX_STEPS:,}")
     with np.errstate(divide="ignore"):

@@ -30,7 +30,6 @@ class History:
     """The last `market.history_rounds` rounds, oldest first."""
     observations: Ints
     """The number of rounds that each device has worked."""
-    yield_sums: Floats
     last_gains: Floats
     """Each device's latest gain, or 0 where it has no observation."""
     evidence: Floats
@@ -40,22 +39,19 @@ class History:
     @classmethod
     def empty(cls, devices: int) -> Self:
         zeros = read_only(np.zeros(devices))
-        return cls((), read_only(np.zeros(devices, dtype=np.int64)), zeros, zeros, zeros, zeros)
+        return cls((), read_only(np.zeros(devices, dtype=np.int64)), zeros, zeros, zeros)
 
     def after(self, joined: Mask, work: Floats, gains: Floats, window: int) -> Self:
         """The history with one more round."""
         who = np.flatnonzero(joined).astype(np.int32)
         weights = read_only(np.minimum(work[who], 1) ** 2)
         latest = Deliveries(read_only(who), read_only(gains[who] / work[who]), weights)
-        sums = self.yield_sums.copy()
-        sums[who] += latest.yields
         return type(self)(
             (*self.recent, latest)[-window:],
             read_only(self.observations + joined),
-            read_only(sums),
             read_only(np.where(joined, gains, self.last_gains)),
-            read_only(self.evidence + np.bincount(who, weights, len(sums))),
-            read_only(self.weighted_sums + np.bincount(who, weights * latest.yields, len(sums))),
+            read_only(self.evidence + np.bincount(who, weights, len(joined))),
+            read_only(self.weighted_sums + np.bincount(who, weights * latest.yields, len(joined))),
         )
 
     def yields(self) -> Floats:
@@ -66,8 +62,8 @@ class History:
         return matrix
 
     def mean_yields(self) -> Floats:
-        """Each device's mean yield, or the prior for one never seen."""
-        return self.with_prior(self.yield_sums / np.maximum(self.observations, 1))
+        """Each device's mean yield by `Deliveries.weights`, or the prior for one never seen."""
+        return self.with_prior(self.weighted_sums / np.where(self.evidence > 0, self.evidence, 1))
 
     def with_prior(self, estimates: Floats) -> Floats:
         """Give devices never seen the mean of the others' estimates, or 1 if none was seen."""

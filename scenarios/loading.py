@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from abm.checks import checked
+from abm.fingerprint import digest
 from abm.settings.overrides import anchored
 from abm.settings.parts import did_you_mean
 from abm.settings.scenario import Scenario
@@ -15,19 +16,21 @@ from scenarios.document import Document, InputError
 BUNDLED = Path(__file__).with_name("bundled")
 FORMAT_VERSION = 1
 
+Source = str | Path | Scenario | Mapping[str, Any]
 
-def load(source: str | Path | Scenario, overrides: Mapping[str, Any] | None = None) -> Scenario:
-    """A checked scenario from a YAML file, a result's `run.json` or a bundled name.
+
+def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """A checked scenario from a YAML file, a result's `run.json`, a bundled name or a mapping.
 
     `overrides` sets dotted keys, such as `{"market.budget": 600}`. Bad input raises `InputError`.
     """
     return scenario_of(open_scenario(source), overrides)
 
 
-def open_scenario(source: str | Path | Scenario, folder: Path = Path()) -> Document:
+def open_scenario(source: Source, folder: Path = Path()) -> Document:
     """A scenario as typed, with its paths made absolute. A relative `source` is in `folder`."""
-    if isinstance(source, Scenario):
-        return Document("the scenario", source)
+    if isinstance(source, Scenario | Mapping):
+        return Document("the scenario", anchored(source, folder))
     path = folder / source
     if not path.is_file() and str(source) in bundled():
         path = bundled()[str(source)]
@@ -35,14 +38,24 @@ def open_scenario(source: str | Path | Scenario, folder: Path = Path()) -> Docum
         hint = did_you_mean(str(source), list(bundled()))
         raise InputError(f"{path} is neither a file nor a bundled scenario; {hint}")
     if path.name == "run.json":
-        return Document(str(path), read_record(path)["scenario"])
+        return _repeated(path)
     document = Document.read(path)
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: expected settings, such as `devices:` and `mechanism:`")
-    if "scenario" in document.data and "format_version" not in document.data:
+    if {"scenario", "format_version"} <= document.data.keys():
+        return _repeated(path)
+    if "scenario" in document.data:
         raise InputError(f"{path} is a sweep; give it to `flabm sweep`")
-    data = document.data["scenario"] if "format_version" in document.data else document.data
-    return Document(document.name, anchored(data, path.parent), document.root)
+    return Document(document.name, anchored(document.data, path.parent), document.root)
+
+
+def _repeated(path: Path) -> Document:
+    """The scenario of a run's record, if it would give the same run."""
+    record = read_record(path)
+    for name, then in record.get("inputs", {}).items():
+        if Path(name).is_file() and digest(Path(name)) != then:
+            raise InputError(f"{path} cannot be repeated: {name} has changed since that run")
+    return Document(str(path), record["scenario"])
 
 
 def scenario_of(document: Document, overrides: Mapping[str, Any] | None = None) -> Scenario:
@@ -50,9 +63,18 @@ def scenario_of(document: Document, overrides: Mapping[str, Any] | None = None) 
     try:
         return checked(document.data, overrides)
     except SettingError as error:
-        if any(f"{error.key}.".startswith(f"{key}.") for key in overrides or {}):
+        if overrides and not _fails_alike(document, error):
             raise InputError(f"{document.name}, as overridden: {error}") from None
         raise document.fault(error) from None
+
+
+def _fails_alike(document: Document, error: SettingError) -> bool:
+    """Whether the fault is the file's own."""
+    try:
+        checked(document.data)
+    except SettingError as own:
+        return own.args == error.args
+    return False
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """One run of a scenario."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 
 from abm import checkpoint
 from abm.faults import RunError
+from abm.fingerprint import digest
 from abm.ledger import Entry
 from abm.macro import MacroStation
 from abm.model import FederatedModel
@@ -18,7 +19,7 @@ from abm.settings.scenario import Scenario
 from learning.records import LearningError
 from mechanisms.settings import SettingError
 from scenarios.document import InputError
-from scenarios.inputs import identity
+from scenarios.inputs import identity, input_files
 from scenarios.loading import FORMAT_VERSION, load
 from scenarios.result import Result, read
 from scenarios.storage import RunFolder, locked, versions
@@ -42,6 +43,8 @@ def run(
     With `out`, the tables stream to that folder, and `resume` goes on from its last checkpoint.
     `watch` is called after each round, with an entry for each task.
     """
+    if isinstance(out, Mapping):
+        raise TypeError("overrides go to `load`: run(load(scenario, overrides))")
     if not isinstance(scenario, Scenario):
         scenario = load(scenario)
     if out is not None:
@@ -74,6 +77,7 @@ def record_of(scenario: Scenario) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "scenario": scenario.model_dump(mode="json"),
         "fingerprint": identity(scenario),
+        "inputs": {str(path): digest(path) for path in input_files(scenario)},
         "versions": dict(versions()),
     }
 

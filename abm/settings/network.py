@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from abm.settings.spread import Spread
-from mechanisms.settings import Settings, Share
+from mechanisms.settings import SettingError, Settings, Share
 
 MAX_DEVICES = 10_000_000
 MAX_STATIONS = 1_000_000
@@ -38,6 +38,12 @@ class Traits(Settings):
     """The share of devices whose labels are noisy."""
     label_noise: Share = 0.5
     """The chance that a noisy device has the wrong label on a sample."""
+
+    @model_validator(mode="after")
+    def _noise_has_owners(self) -> Self:
+        if "label_noise" in self.model_fields_set and "noisy" not in self.model_fields_set:
+            raise SettingError("label_noise", "needs `noisy`, the share of devices that have it")
+        return self
 
 
 class Group(Traits):

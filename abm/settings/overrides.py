@@ -33,8 +33,7 @@ def anchored(typed: Any, folder: Path, *keys: str) -> Any:
     if not isinstance(typed, str | Path) or not keys:
         return typed
     is_plug_in = keys[-1] in {"kind", "model", *FAMILIES} and file_of(str(typed))
-    # What a plug-in's own settings mean is for the plug-in to say.
-    is_path = keys[-1] in {"path", "file"} and not FAMILIES.keys() & keys[-2:-1]
+    is_path = keys[-1] in {"path", "file"}
     # Links stay as typed: a link's name may carry the suffix that its target lacks.
     return abspath(folder / expanduser(typed)) if is_plug_in or is_path else typed  # noqa: PTH100, PTH111
 
@@ -60,11 +59,20 @@ def _opened(node: Any) -> Any:
     return list(node) if isinstance(node, tuple) else node
 
 
+def _of_kind(part: Any, key: str, kind: str) -> Any:
+    """The part itself if it is of this kind. Otherwise only what all kinds share is kept."""
+    settings, family = _opened(part), FAMILIES.get(key)
+    if settings.get("kind", family and family.default) == kind:
+        return part
+    shared = settings.keys() & (family.base.model_fields.keys() - {"kind"} if family else ())
+    return {name: settings[name] for name in sorted(shared)} | {"kind": kind} if shared else kind
+
+
 def _with(given: Any, steps: list[str], depth: int, value: Any) -> Any:
     node = _opened(given)
     if depth == len(steps):
-        same_kind = isinstance(node, dict) and isinstance(value, str) and node.get("kind") == value
-        return given if same_kind else value
+        is_kind = isinstance(node, dict) and isinstance(value, str)
+        return _of_kind(given, steps[-1], value) if is_kind else value
     step, key = steps[depth], ".".join(steps[: depth + 1])
     if isinstance(node, list):
         if (place := entry_named(node, step)) is None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from abm.settings.families import BEHAVIOURS, AnyBehaviour, AnyMechanism
 from abm.settings.network import MAX_DEVICES, Capacity, Fleet, Group, Network, Rounds
@@ -116,6 +116,13 @@ class Scenario(Settings):
                 kinds.append(task.learning.model.kind)
                 files += task.learning.dataset.files()
         return list(dict.fromkeys([*files, *filter(None, map(file_of, kinds))]))
+
+    @field_validator("devices", mode="before")
+    @classmethod
+    def _groups_are_listed(cls, typed: Any) -> Any:
+        if isinstance(typed, dict) and not typed.keys() & {"file", "columns"}:
+            raise ValueError("expected a list of groups, each begun with `-`, or a fleet's `file`")
+        return typed
 
     @model_validator(mode="after")
     def _one_place_for_tasks(self) -> Self:

@@ -53,7 +53,7 @@ def estimate(
     if not trending:
         # Rounds that have left the window still say who is good, and whom later rounds left out.
         evidence = history.evidence
-        means = history.weighted_sums / np.where(evidence > 0, evidence, 1)
+        means = history.mean_yields() * (evidence > 0)
     if not (informed := bool(evidence.any())):
         evidence = means = np.ones(count)
 

@@ -190,3 +190,11 @@ def test_divergence_is_reported_with_its_round():
     learning = {"model": {"kind": "mlp", "hidden": [16, 16]}, "learning_rate": 1e9}
     with pytest.raises(RunError, match=r"diverged in round 1.*learning\.learning_rate"):
         paid(learning=learning)
+
+
+def test_a_pilot_reaches_only_the_regions_that_relay_its_task():
+    task = {"market": {"budget": 4, "pilot_rounds": 1}, "mechanism": "auction"}
+    tasks = [task | {"name": name} for name in "ab"]
+    network = {"edge_stations": 2, "tasks_per_edge": 1}
+    result = paid(tasks=tasks, network=network, market={}, mechanism=None)
+    assert result.totals.pilot_paid.tolist() == [6, 6]

@@ -79,3 +79,9 @@ def test_identical_devices_have_equal_chances(mechanism):
     seen = observation([1] * 4)
     wins = sum(mechanism.terms(replace(seen, seed=seed), {}).work for seed in range(800))
     assert wins == pytest.approx(200, abs=50)
+
+
+def test_a_sliver_of_work_barely_moves_a_mean():
+    joined = np.array([True])
+    history = history_of([2], [2]).after(joined, np.array([0.1]), np.array([0.0]), window=2)
+    assert history.mean_yields() == pytest.approx([4 / 2.01])

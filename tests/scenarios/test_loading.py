@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from abm import Scenario
 from abm.checks import checked
-from scenarios import InputError, load
+from scenarios import InputError, load, run
 from scenarios.document import Document
 from scenarios.loading import bundled, parse_overrides, scenario_of
 
@@ -258,3 +258,68 @@ def test_damaged_text_is_read_or_refused(edits):
     except InputError as error:
         verdict = str(error)
     assert isinstance(verdict, Scenario) or verdict.startswith("fuzzed")
+
+
+def test_a_kind_that_was_left_out_is_still_the_parts_own():
+    document = load("semts").model_dump(mode="json")
+    document["behaviour"], document["market"]["error"] = (
+        {"markup": 0.25, "ties": "stay"},
+        {"floor": 1},
+    )
+    same = load(document, {"behaviour": "best-response", "market.error": "analytic"})
+    assert (same.behaviour.markup, same.behaviour.ties, same.market.error.floor) == (
+        0.25,
+        "stay",
+        1,
+    )
+
+
+def test_another_behaviour_keeps_the_start_and_the_markups():
+    behaviour = load(load("semts", {"behaviour.markup": 0.5}), {"behaviour": "logit"}).behaviour
+    assert (behaviour.kind, behaviour.start, behaviour.markup) == ("logit", "optimum", 0.5)
+
+
+def groups(*traits, count):
+    return [{"name": f"g{i}", "count": count, "samples": 50} | own for i, own in enumerate(traits)]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"devices": groups(*[{"cost": {"min": 1, "max": 2}}] * 2, count=600)}, "1,000 types"),
+        ({"devices": groups({}, {"valuation": {"min": 1, "max": 9}}, count=1)}, "same positive"),
+        (
+            {
+                "devices": [
+                    *groups(*[{"samples": {"min": 50, "max": 99}}] * 2, count=10),
+                    {"count": 1, "samples": 10, "valuation": 2},
+                ],
+                "mechanism": "guided",
+                "market.trading": False,
+            },
+            "exact optimum",
+        ),
+        (
+            {
+                "devices": groups({"samples": 120, "cost": {"min": 0.5, "max": 100}}, count=60),
+                "market.cost_per_sample": 0,
+            },
+            "float64",
+        ),
+        ({"devices.small.label_noise": 0.3}, "label_noise: needs `noisy`"),
+        ({"devices": {"count": 3, "samples": 5}}, "a list of groups"),
+        ({"devices.0.count": -1}, "as overridden: devices.small.count"),
+    ],
+)
+def test_faults_that_hide_in_ranges_and_groups(overrides, message):
+    with pytest.raises(InputError, match=message):
+        load("semts", overrides)
+
+
+def test_a_run_is_not_repeated_on_a_file_that_has_changed(write, tmp_path):
+    fleet = write("device,cost\na,1\n", "fleet.csv")
+    run(load(write(CLEAN), {"devices": {"file": fleet, "samples": 5}}), tmp_path / "out")
+    assert load(tmp_path / "out/run.json").devices.file == fleet
+    write("device,cost\na,1.5\n", "fleet.csv")
+    with pytest.raises(InputError, match=r"fleet\.csv has changed"):
+        load(tmp_path / "out/run.json")
