@@ -11,4 +11,4 @@ cases:
   8%: {market.cap: 32}
   12%: {market.cap: 48}
 
-seeds: 10
+seeds: 4

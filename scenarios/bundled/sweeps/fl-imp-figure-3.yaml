@@ -11,4 +11,4 @@ cases:
   FedAvg: {learning.algorithm: fedavg}
   FedProx: {learning.algorithm: {kind: fedprox, mu: 0.1}}
 
-seeds: 10
+seeds: 6

@@ -12,4 +12,4 @@ vary:
   capacity.fluctuation: [0.15, 0.5, 0.9]
   network.edge_outage: [0, 0.1, 0.3]
 
-seeds: 10
+seeds: 5

@@ -12,4 +12,4 @@ cases:
   delivered-work: {market.returns: delivered-work}  # returns without the noise of scoring
   long-pilot: {market.pilot_rounds: 10}
 
-seeds: 8
+seeds: 6

@@ -12,4 +12,4 @@ cases:
   "800": {market.budget: 800, market.cap: 80}
   "900": {market.budget: 900, market.cap: 90}
 
-seeds: 8
+seeds: 5

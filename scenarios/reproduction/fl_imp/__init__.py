@@ -26,6 +26,7 @@ def findings(results: Mapping[str, SweepResult], *, quick: bool) -> Findings:
     advantages = payoff.advantages(results["map/digits"].rounds)
     judged = [
         *(claims.ends_highest(data, sweep.runs) for data, sweep in race.items()),
+        *(claims.leads_as_printed(data, sweep.runs) for data, sweep in parts["readings"].items()),
         *(claims.converges_fastest(data, sweep.rounds) for data, sweep in race.items()),
         *(claims.random_is_last(data, sweep.runs) for data, sweep in race.items()),
         *(claims.leads_at_any_cap(data, sweep.runs) for data, sweep in parts["caps"].items()),

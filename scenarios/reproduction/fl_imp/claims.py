@@ -57,6 +57,11 @@ def ends_highest(data: str, runs: pd.DataFrame) -> Claim:
     return _all_lead(f"FL-IMP ends with the highest accuracy ({data})", "Figure 2", found)
 
 
+def leads_as_printed(data: str, runs: pd.DataFrame) -> Claim:
+    """The first claim, if the absent devices count in the average as in Algorithm 1's line 9."""
+    return ends_highest(f"{data}, averaging all devices", runs[runs["case"] == "all-devices"])
+
+
 def converges_fastest(data: str, rounds: pd.DataFrame) -> Claim:
     areas = rounds.groupby(["task", "mechanism", "seed"], sort=False)["test_accuracy"].mean()
     found = {f"over {other}": lead for other, lead in portfolio_leads(areas.reset_index()).items()}

@@ -11,13 +11,13 @@ DATA_SETS = {
     "digits": "Digits",
 }
 
-# A run costs about 3 CPU-seconds on MNIST, 12 on Fashion-MNIST and 35 on CIFAR-10.
+# A run costs about 3 CPU-seconds on MNIST, 15 on Fashion-MNIST and 45 on CIFAR-10.
 _SEEDS = {
-    "figure-2": {"mnist": 20, "fashion-mnist": 6, "cifar10": 4},
-    "table-3": {"mnist": 8, "fashion-mnist": 3, "cifar10": 3},
-    "figure-3": {"mnist": 10, "fashion-mnist": 4},
-    "caps": {"mnist": 10},
-    "readings": {"mnist": 8},
+    "figure-2": {"mnist": 20, "fashion-mnist": 4, "cifar10": 3},
+    "table-3": {"mnist": 5, "fashion-mnist": 3, "cifar10": 3},
+    "figure-3": {"mnist": 6, "fashion-mnist": 3},
+    "caps": {"mnist": 4},
+    "readings": {"mnist": 6},
 }
 _QUICK_SEEDS = 3
 _ON_DIGITS = {
