@@ -107,7 +107,8 @@ def _refused_offers(entry: Entry) -> Mask:
     if seen.whole and seen.optimum is not None and seen.optimum.welfare <= 0:
         return np.zeros_like(refused)
     rewards, _ = game.payments(game.invited * np.int8(Action.JOIN))
-    return refused & rewards.astype(bool)
+    offered: Mask = refused & (rewards != 0)
+    return offered
 
 
 def _joining(game: Game, devices: Mask, coalition: Mask) -> Floats:
