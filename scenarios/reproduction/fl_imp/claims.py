@@ -130,7 +130,8 @@ def fedprox_helps(data: str, runs: pd.DataFrame) -> Claim:
 
 def _slopes(by_budget: pd.DataFrame) -> Floats:
     """Each row's least-squares slope, per 100 of budget."""
-    slopes: Floats = np.polyfit(by_budget.columns / 100, by_budget.to_numpy().T, 1)[0]
+    hundreds = by_budget.columns.to_numpy(dtype=float) / 100
+    slopes: Floats = np.polyfit(hundreds, by_budget.to_numpy().T, 1)[0]
     return slopes
 
 
