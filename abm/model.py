@@ -34,9 +34,10 @@ class FederatedModel(mesa.Model):  # type: ignore[misc]
     """
 
     def __init__(
-        self, scenario: Scenario, rng: int | None = None, *, check: bool = True, **overrides: Any
+        self, scenario: Scenario, rng: int | None = None, *, check: bool = True, **kwargs: Any
     ) -> None:
-        overrides = overrides if rng is None else {"seed": rng} | overrides
+        # Mesa's SolaraViz passes dotted keys only to a parameter that is called `kwargs`.
+        overrides = kwargs if rng is None else {"seed": rng} | kwargs
         settings = checked(scenario, overrides) if check or overrides else scenario
         super().__init__(rng=settings.seed)
         self.settings = settings

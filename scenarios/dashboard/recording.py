@@ -23,8 +23,7 @@ class RecordedModel(FederatedModel):
     def __init__(
         self, source: str | Path | Scenario, rng: int | None = None, **kwargs: Any
     ) -> None:
-        # Mesa's page passes only plain values, and dotted keys only to a parameter called `kwargs`.
-        # From 3.5 its Reset adds a `scenario` of its own, which is no setting of ours.
+        # From 3.5, Mesa's page passes only plain values, and on Reset a `scenario` of its own.
         kwargs.pop("scenario", None)
         super().__init__(source if isinstance(source, Scenario) else load(source), rng, **kwargs)
         tasks = [station.task.name for station in self.macro_stations]
