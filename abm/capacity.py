@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import erf
 
 from abm.settings.network import Capacity
 from abm.streams import stream
@@ -30,6 +29,8 @@ class Fluctuation:
         settings = self.settings
         if not settings.fluctuation:
             return np.ones((2, 1))
+        from scipy.special import erf
+
         regional = stream(self.seed, "regional capacity", round).standard_normal(
             (self.region_count, 2)
         )

@@ -71,7 +71,8 @@ class Game:
 
     def tallies(self, who: Ints) -> Floats:
         """What each of these devices adds to the totals: its data, then a 1 under its type."""
-        tallies = np.zeros((len(who), self._data_columns + self._type_count))
+        # By columns: they are few and long, and NumPy is fastest along what is contiguous.
+        tallies = np.zeros((len(who), self._data_columns + self._type_count), order="F")
         worth, types = self.seen.worth, self.terms.types
         tallies[:, : self._data_columns] = 1 if worth is None else worth.curve.tallies.take(who, 0)
         if types is not None:
@@ -93,14 +94,14 @@ class Game:
         stakes = self.terms.work[who] * self.costs[who]
         if len(rows := np.flatnonzero(self.invited[who])):
             joiners = who[rows]
-            coalitions = self._coalitions(others.take(rows, 0) + self.tallies(joiners))
+            coalitions = self._coalitions(_rows(others, rows) + self.tallies(joiners))
             value = self.seen.valuations[joiners] * coalitions.utility
             join[rows] = value - stakes[rows] + self.terms.quote(joiners, coalitions).reward
             stakes[rows] += value
         if self.for_sale and len(
             rows := np.flatnonzero(self.seen.online[who] & (others[:, 0] > 0))
         ):
-            buyers, coalitions = who[rows], self._coalitions(others.take(rows, 0))
+            buyers, coalitions = who[rows], self._coalitions(_rows(others, rows))
             value = self.seen.valuations[buyers] * coalitions.utility
             buy[rows] = value - self._prices(buyers, coalitions)
             stakes[rows] = np.maximum(stakes[rows], value)
@@ -148,3 +149,7 @@ class Game:
         if quoted is not None:
             return quoted
         return np.inf if self.price is None else self.price
+
+
+def _rows(totals: Floats, rows: Ints) -> Floats:
+    return totals if len(rows) == len(totals) else totals.T.take(rows, axis=1).T

@@ -101,9 +101,12 @@ def open_actions(games: Sequence[Game], actions: Ints) -> Ints:
 def _others(game: Game, totals: Floats, was: Mask, guess: Mask, who: Ints) -> Floats:
     """For each device, the totals of the other joiners at its turn, if the guess is right."""
     tallies = game.tallies(who)
-    others = totals - was[:, None] * tallies
-    if (moves := guess.astype(np.int8) - was).any():
-        others[1:] += (moves[:-1, None] * tallies[:-1]).cumsum(axis=0)
+    moves = guess.astype(np.int8) - was
+    movers = np.flatnonzero(moves)
+    changes = np.vstack([np.zeros_like(totals), moves[movers, None] * tallies[movers]])
+    turns = np.diff(movers, prepend=-1, append=len(who) - 1)
+    others: Floats = np.repeat((totals + changes.cumsum(axis=0)).T, turns, axis=1).T
+    others -= np.multiply(tallies, was[:, None] * 1.0, out=tallies)
     return others
 
 

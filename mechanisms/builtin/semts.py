@@ -114,9 +114,11 @@ def _distinct(counts: Floats) -> tuple[Ints, Ints]:
     Most devices of a large batch face one of a few coalitions. Sorting a 64-bit hash finds them
     many times faster than sorting the rows.
     """
-    hashes = counts.astype(np.uint64) @ _MULTIPLIERS[: counts.shape[1]]
-    _, first, copies = np.unique(hashes, return_index=True, return_inverse=True)
-    return first, copies
+    hashes = np.einsum("ij,j", counts.astype(np.int64), _MULTIPLIERS[: counts.shape[1]])
+    _, copies = np.unique(hashes, return_inverse=True)
+    examples = np.empty(copies.max(initial=-1) + 1, dtype=np.int64)
+    examples[copies] = np.arange(len(copies))
+    return examples, copies
 
 
-_MULTIPLIERS = np.random.PCG64(0).random_raw(MAX_TYPES)
+_MULTIPLIERS = np.random.PCG64(0).random_raw(MAX_TYPES).view(np.int64)
