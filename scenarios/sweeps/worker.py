@@ -1,12 +1,13 @@
 """A local worker process: a line of JSON brings a batch, and another takes back its runs."""
 
-import gc
 import json
 import os
 import threading
 import traceback
 from queue import SimpleQueue
 from typing import IO
+
+from scenarios.startup import importing
 
 CANNOT_START = 78
 """The exit status of a worker that no run is to blame for."""
@@ -21,16 +22,13 @@ def serve() -> None:
     batches: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, batches), daemon=True).start()
 
-    # The libraries' objects live for ever, and the collector would walk them again and again.
-    gc.disable()
     try:
-        from scenarios.sweeps.dispatch import Job
-        from scenarios.sweeps.jobs import play
+        with importing():
+            from scenarios.sweeps.dispatch import Job
+            from scenarios.sweeps.jobs import play
     except Exception:
         traceback.print_exc()
         os._exit(CANNOT_START)
-    gc.freeze()
-    gc.enable()
 
     while True:
         runs = play([Job(*job) for job in json.loads(batches.get())], {})
