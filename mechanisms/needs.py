@@ -42,3 +42,10 @@ OPTIMUM = Need(
         and solvable(seen.worth.curve, seen.online, seen.valuations, trading=seen.trading)
     ),
 )
+# For mechanisms whose work in a round grows with the number of types.
+MAX_TYPES = 1000
+FEW_TYPES = Need(
+    "devices",
+    f"at most {MAX_TYPES:,} types of device, a type being equal samples, asks and valuations",
+    lambda seen: len(seen.types.counts) <= MAX_TYPES,
+)

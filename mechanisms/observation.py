@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.device_types import Types
 from mechanisms.history import History
 from mechanisms.optimum import Optimum, optimum
 from mechanisms.settings import SettingError
@@ -53,6 +54,12 @@ class Observation:
         if self.worth is None:
             return None
         return optimum(self.worth, self.online, self.asks, self.valuations, trading=self.trading)
+
+    @cached_property
+    def types(self) -> Types:
+        """The online devices, grouped by equal data, asks and valuations."""
+        data = self.samples if self.worth is None else self.worth.curve.classes
+        return Types.of(self.online, data, self.asks, self.valuations)
 
     def limits(self) -> tuple[float, float]:
         """The budget, and the most that one device may be paid."""

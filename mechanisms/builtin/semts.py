@@ -9,7 +9,6 @@ from mechanisms import (
     Coalitions,
     Explanation,
     Mechanism,
-    Need,
     Observation,
     Quote,
     State,
@@ -20,21 +19,6 @@ from mechanisms.arrays import Floats, Ints
 from mechanisms.device_types import Types
 from mechanisms.theory.charts import market_charts
 from mechanisms.worth import Worth
-
-# Every quote sums over the types.
-MAX_TYPES = 1000
-
-
-def _types(seen: Observation) -> Types:
-    assert seen.worth is not None
-    return Types.of(seen.online, seen.worth.curve.classes, seen.asks)
-
-
-FEW_TYPES = Need(
-    "devices",
-    f"at most {MAX_TYPES:,} types of device, a type being equal samples and asks",
-    lambda seen: len(_types(seen).counts) <= MAX_TYPES,
-)
 
 
 class Semts(Mechanism):
@@ -47,7 +31,7 @@ class Semts(Mechanism):
         needs.TRADING,
         needs.EQUAL_VALUATIONS,
         needs.OPTIMUM,
-        FEW_TYPES,
+        needs.FEW_TYPES,
     )
     keeps_budget = False
 
@@ -87,7 +71,7 @@ class TypedMarket:
     @classmethod
     def of(cls, seen: Observation) -> Self:
         assert seen.worth is not None
-        types = _types(seen)
+        types = seen.types
         tallies, costs = seen.worth.curve.tallies[types.examples], seen.asks[types.examples]
         return cls(seen.worth, float(seen.valuations[0]), types, tallies, costs)
 
@@ -121,4 +105,4 @@ def _distinct(counts: Floats) -> tuple[Ints, Ints]:
     return examples, copies
 
 
-_MULTIPLIERS = np.random.PCG64(0).random_raw(MAX_TYPES).view(np.int64)
+_MULTIPLIERS = np.random.PCG64(0).random_raw(needs.MAX_TYPES).view(np.int64)

@@ -5,25 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from mechanisms import Coalitions, Mechanism, Need, Observation, Quote, State, Terms, needs
+from mechanisms import Coalitions, Mechanism, Observation, Quote, State, Terms, needs
 from mechanisms.arrays import Floats, Ints, Mask
-from mechanisms.device_types import Types
 from mechanisms.optimum import Optimum, optimum
-
-# A round may solve one optimum for each type.
-MAX_TYPES = 1000
-
-
-def _types(seen: Observation) -> Types:
-    assert seen.worth is not None
-    return Types.of(seen.online, seen.worth.curve.classes, seen.asks, seen.valuations)
-
-
-FEW_TYPES = Need(
-    "devices",
-    f"at most {MAX_TYPES:,} types of device, a type being equal samples, asks and valuations",
-    lambda seen: len(_types(seen).counts) <= MAX_TYPES,
-)
 
 
 class Vcg(Mechanism):
@@ -35,7 +19,7 @@ class Vcg(Mechanism):
     """
 
     kind: Literal["vcg"] = "vcg"
-    needs = (needs.UTILITY, needs.WHOLE_WORK, needs.OPTIMUM, FEW_TYPES)
+    needs = (needs.UTILITY, needs.WHOLE_WORK, needs.OPTIMUM, needs.FEW_TYPES)
     keeps_budget = False
 
     def terms(self, seen: Observation, state: State) -> Terms:
@@ -75,5 +59,5 @@ def _welfare_without(seen: Observation, best: Optimum) -> Floats:
             rest = solve(seen.online & (places != device), seen.valuations)
         return rest.welfare
 
-    types = _types(seen)
+    types = seen.types
     return np.array([without(device) for device in types.examples])[types.labels]
