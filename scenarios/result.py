@@ -64,10 +64,15 @@ def read(folder: str | Path) -> Result:
     def table(name: str) -> pa.Table | None:
         if name == "devices" and not record["scenario"]["record_devices"]:
             return None
-        path = root / f"{name}.parquet"
-        try:
-            return pq.read_table(path, partitioning=None)
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"cannot read {path}: it is missing or damaged") from error
+        return stored_table(root, name)
 
     return Result(record, table)
+
+
+def stored_table(folder: Path, name: str, **selection: Any) -> pa.Table:
+    """A table from a run's or a sweep's folder."""
+    path = folder / f"{name}.parquet"
+    try:
+        return pq.read_table(path, partitioning=None, **selection)
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"cannot read {path}: it is missing or damaged") from error

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from abm.settings.parts import did_you_mean
 from scenarios import statistics
 from scenarios.document import InputError
 from scenarios.loading import read_record
+from scenarios.result import stored_table
 from scenarios.storage import JOURNAL, SWEEP_RECORD
 from scenarios.sweeps.summary import metrics_of, summary_of
 
@@ -102,11 +101,7 @@ class SweepResult:
         return [*(a for a in self.axes if a != axis and len(self.record["axes"][a]) > 1), "task"]
 
     def _frame(self, name: str, **selection: Any) -> pd.DataFrame:
-        path = self.folder / f"{name}.parquet"
-        try:
-            frame: pd.DataFrame = pq.read_table(path, partitioning=None, **selection).to_pandas()
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"cannot read {path}: it is missing or damaged") from error
+        frame: pd.DataFrame = stored_table(self.folder, name, **selection).to_pandas()
         return frame
 
     def __repr__(self) -> str:
