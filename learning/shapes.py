@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from learning.records import LearningError
@@ -20,10 +21,15 @@ class Convolution:
     channels: int
     padding: int
 
-    @property
+    @cached_property
     def outputs(self) -> tuple[int, ...]:
         sides = ((side + 2 * self.padding - KERNEL + 1) // 2 for side in self.inputs[1:])
         return self.channels, *sides
+
+    @cached_property
+    def reach(self) -> tuple[int, ...]:
+        """The rows and columns of the padded input that some output depends on."""
+        return tuple(2 * side + KERNEL - 1 for side in self.outputs[1:])
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,6 @@ class Dense:
 
 
 def through_relu(moves: Tensor, outputs: Tensor) -> Tensor:
-    """`moves` where the ReLU's output is positive, and 0 elsewhere."""
-    passed: Tensor = torch.ops.aten.threshold_backward.default(moves, outputs, 0)
-    return passed
+    """Overwrite a ReLU's output with `moves` where it is positive, and with 0 elsewhere."""
+    torch.ops.aten.threshold_backward.grad_input(moves, outputs, 0, grad_input=outputs)
+    return outputs

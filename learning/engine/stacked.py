@@ -47,8 +47,10 @@ class StackedTrainer:
     def together(self, steps: Integers, width: int) -> int:
         longest = int(steps[0])
         size = self._layout.size + width * self._signals + 16 * longest * width
+        if self._plan.convolutions:
+            return max(1, 2 * self._room // size)  # Only the clients at a bench need the cache.
         if not self._skips_first_layer(longest, width):
-            return max(1, self._room // size)
+            return max(1, self._room // (size + self._layout.size))  # Each step sweeps them twice.
         inputs, outputs = self._plan.widths[:2]
         size += longest * width * (inputs + 2 * outputs) - inputs * outputs
         most = max(1, self._room // size)

@@ -6,6 +6,7 @@ import torch
 
 from learning import datasets
 from learning.engine.stacked import StackedTrainer
+from learning.engine.waves import waves
 from learning.federation import Federation
 from learning.models import plain_module
 from learning.records import Jobs
@@ -76,3 +77,18 @@ def test_a_cohort_of_many_stacks(tmp_path, monkeypatch, model):
     rng = np.random.default_rng(1)
     clients = roster(rng.integers(1, 40, 30), label_noise=rng.random(30) / 2)
     assert_matches(tmp_path, Jobs(np.arange(30), rng.integers(4, size=30)), clients, model=model)
+
+
+@pytest.mark.parametrize("room", [1, 20_000, 50_000, 10**9])
+def test_benches_of_any_size_where_clients_finish_at_different_steps(tmp_path, monkeypatch, room):
+    monkeypatch.setattr("learning.engine.convolution.BENCH_ROOM", room)
+    jobs = Jobs(np.arange(7), np.array([16, 1, 2, 9, 1, 2, 3]))
+    assert_matches(tmp_path, jobs, roster([30] * 7), model="cnn")
+
+
+@pytest.mark.parametrize("rows", [6, 8, 14, 116])
+def test_waves_give_the_plain_sum(rows):
+    image, kernel, output = (matrix.numpy() for matrix in waves(rows, torch.device("cpu")))
+    pixels, taps = np.split(np.random.default_rng(rows).normal(size=rows + 5), [rows])
+    found = output.T @ ((image @ pixels) * (kernel @ taps))
+    np.testing.assert_allclose(found, np.correlate(pixels, taps), atol=1e-6)

@@ -1,0 +1,119 @@
+"""The large steps of a convolution, for a few clients at a time, in buffers that stay in the cache.
+
+Making a view costs as much as copying thousands of numbers. So a bench does no work itself: it
+lists the calls, with their views ready, and these serve every local step.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from learning.engine.patches import PATCH, strips
+from learning.engine.waves import waves
+from learning.shapes import Convolution
+
+
+class Calls(NamedTuple):
+    forward: list[Callable[[], object]]
+    backward: list[Callable[[], object]]
+
+
+class Bench:
+    """Holds a convolution's outputs, as (client, row, place in the window and channel, column)."""
+
+    def __init__(self, shape: Convolution, halves: Tensor) -> None:
+        channels, rows, columns = shape.outputs
+        count, samples = len(halves), halves.shape[5]
+        self._windows = halves.new_empty(count, rows, 4 * channels, columns * samples)
+        self._winners = halves.new_empty(count, rows, 2 * channels, columns * samples)
+
+    def pooling(self, pooled: Tensor, *, training: bool) -> Calls:
+        """2x2 max pooling. Backward, `pooled` holds moves, and each goes to the place that won."""
+        calls = Calls([], [])
+        for rivals, winners in ((self._windows, self._winners), (self._winners, pooled)):
+            front, back = rivals.chunk(2, 2)
+            calls.forward.append(partial(torch.maximum, front, back, out=winners))
+            if training:
+                front_won = torch.empty_like(winners)
+                calls.forward.append(partial(torch.ge, front, back, out=front_won))
+                calls.backward[:0] = (
+                    partial(torch.mul, winners, front_won, out=front),
+                    partial(torch.sub, winners, front, out=back),
+                )
+        return calls
+
+
+class DirectBench(Bench):
+    """For the first layer. It has few input channels, so one product takes a whole 6x6 patch."""
+
+    def __init__(self, shape: Convolution, halves: Tensor) -> None:
+        super().__init__(shape, halves)
+        self._strips = halves.new_empty(strips(halves).shape)
+        # An output row's patches are six neighbouring rows of strips: a view that BLAS can read.
+        row = PATCH * shape.inputs[0]
+        self._patches = self._strips.flatten(1, 4).unfold(1, PATCH * row, 2 * row).mT
+        self._by_row = halves.new_empty(*self._windows.shape[:3], PATCH * row)
+
+    def convolution(self, halves: Tensor, kernels: Tensor, below: Tensor) -> Calls:
+        """Backward, `kernels` gets their moves. Nothing lies below the first layer."""
+        cut = partial(self._strips.copy_, strips(halves))
+        calls = Calls([cut], [cut])
+        each = kernels[:, None].expand_as(self._by_row), self._patches, self._windows, self._by_row
+        for kernel, patches, windows, by_row in zip(*each, strict=True):
+            calls.forward.append(partial(torch.bmm, kernel, patches, out=windows))
+            calls.backward.append(partial(torch.bmm, windows, patches.mT, out=by_row))
+        calls.backward.append(partial(torch.sum, self._by_row, 1, out=kernels))
+        return calls
+
+
+class WaveBench(Bench):
+    """For later layers, which have enough channels to gain from turning rows into waves."""
+
+    def __init__(self, shape: Convolution, halves: Tensor) -> None:
+        super().__init__(shape, halves)
+        count, rows = halves.shape[:2]
+        self._matrices = [matrix.expand(count, -1, -1) for matrix in waves(rows, halves.device)]
+        self._below = halves.new_empty(count, self._matrices[0].shape[1], *halves.shape[2:])
+        self._strips = halves.new_empty(strips(self._below).shape)
+        self._patches = self._strips.flatten(2, 4).flatten(0, 1)
+        stack, _, length = self._patches.shape
+        self._products = halves.new_empty(stack, 2 * shape.channels, length)
+
+    def convolution(self, halves: Tensor, kernels: Tensor, below: Tensor) -> Calls:
+        """Backward, `kernels` gets their moves, and `below` those of the halves."""
+        of_image, of_kernel, of_output = self._matrices
+        patches, products = self._patches, self._products
+        image = torch.empty_like(self._below)
+        kernel = kernels.new_empty(len(patches), *kernels.shape[2:])
+        step = torch.empty_like(kernel)
+        cut = partial(self._strips.copy_, strips(image))
+        overlaps = zip(strips(self._below).unbind(4), self._strips.unbind(4), strict=True)
+        return Calls(
+            [
+                _mix(of_image, halves, image),
+                _mix(of_kernel, kernels, kernel),
+                cut,
+                partial(torch.bmm, kernel.mT, patches, out=products),
+                _mix(of_output.mT, products, self._windows),
+            ],
+            [
+                _mix(of_output, self._windows, products),
+                cut,
+                partial(torch.bmm, patches, products.mT, out=step),
+                _mix(of_kernel.mT, step, kernels),
+                partial(torch.bmm, kernel, products, out=patches),
+                self._below.zero_,
+                *(partial(pixels.add_, moves) for pixels, moves in overlaps),
+                _mix(of_image.mT, self._below, below),
+            ],
+        )
+
+
+def _mix(matrices: Tensor, source: Tensor, target: Tensor) -> Callable[[], object]:
+    """Turn each client's rows into waves, or back."""
+    count, made, given = matrices.shape
+    source, target = source.view(count, given, -1), target.view(count, made, -1)
+    return partial(torch.bmm, matrices, source, out=target)
