@@ -15,7 +15,10 @@ from mechanisms.contract import ContractError
 # (the devices, their present actions, their payoffs by task) -> their new actions
 Choice = Callable[[Ints, Ints, Payoffs], Ints]
 
-_SMALLEST_BATCH = 32
+_SMALLEST_BATCH = 256
+_MOST_PATIENCE = 16
+_TREND = 8
+"""So many moves guessed right in one batch show that devices move as a crowd."""
 
 
 def revise(games: Sequence[Game], actions: Ints, order: Ints, choose: Choice) -> bool:
@@ -23,20 +26,16 @@ def revise(games: Sequence[Game], actions: Ints, order: Ints, choose: Choice) ->
 
     A device's payoffs depend on the others only through who joins. So guess who in a batch will
     join, work out every choice from the running totals, and accept the choices up to and including
-    the first wrong guess. The rest are the next guess. The result is exactly the sequential one.
+    the first wrong guess. The result is exactly the sequential one, whatever the guesses.
     """
     totals = [game.totals(row == Action.JOIN) for game, row in zip(games, actions, strict=True)]
     before = actions.take(order, axis=1)
-    after = before.copy()
+    after, guesses = before.copy(), _Guesses(before == Action.JOIN)
     largest = min(game.batch_size for game in games)
     start, size = 0, largest
     while start < len(order):
         batch = slice(start, start + size)
-        who, was, guess = (
-            order[batch],
-            before[:, batch] == Action.JOIN,
-            after[:, batch] == Action.JOIN,
-        )
+        who, (was, guess) = order[batch], guesses.of(batch)
         others = [_others(*task, who) for task in zip(games, totals, was, guess, strict=True)]
         payoffs = by_task(
             [game.payoffs(who, rows) for game, rows in zip(games, others, strict=True)]
@@ -44,16 +43,45 @@ def revise(games: Sequence[Game], actions: Ints, order: Ints, choose: Choice) ->
         after[:, batch] = choose(who, before[:, batch], payoffs)
 
         joins = after[:, batch] == Action.JOIN
-        wrong = np.flatnonzero((joins != guess).any(axis=0))
-        last = int(wrong[0]) if len(wrong) else len(who) - 1
+        last = guesses.check(batch, guess, joins)
         totals = [
             rows[last] + joined[last] * game.tallies(who[last : last + 1])[0]
             for game, rows, joined in zip(games, others, joins, strict=True)
         ]
         start += last + 1
-        size = min(largest, max(_SMALLEST_BATCH, 4 * (last + 1), size // 2))
+        size = min(largest, max(_SMALLEST_BATCH, 2 * (last + 1), size * 4 // 5))
     actions[:, order] = after
     return bool((after != before).any())
+
+
+class _Guesses:
+    """A device is expected to move once it has chosen to do so several times running.
+
+    Once is enough while devices move as a crowd. Near indifference, thousands want to move until
+    the first one has, so each move that fails to come makes the guesses more patient.
+    """
+
+    def __init__(self, joined: Mask) -> None:
+        self._joined, self._patience = joined, 1
+        self._streaks = np.zeros(joined.shape, dtype=np.int32)
+
+    def of(self, batch: slice) -> tuple[Mask, Mask]:
+        """Who has joined, and who is expected to have after their turn."""
+        was = self._joined[:, batch]
+        return was, was ^ (self._streaks[:, batch] >= self._patience)
+
+    def check(self, batch: slice, guess: Mask, joins: Mask) -> int:
+        """Learn from the choices. Return the place of the first wrong guess, or the last place."""
+        was, streaks = self._joined[:, batch], self._streaks[:, batch]
+        streaks += 1
+        streaks *= joins != was
+        wrong, expected = (joins != guess).any(axis=0), (guess != was).any(axis=0)
+        last = int(wrong.argmax()) if wrong.any() else len(wrong) - 1
+        if wrong[last] and expected[last]:
+            self._patience = min(2 * self._patience, _MOST_PATIENCE)
+        elif expected[:last].sum() > _TREND:
+            self._patience = 1
+        return last
 
 
 def by_task(payoffs: Sequence[Payoffs]) -> Payoffs:
