@@ -8,10 +8,14 @@ import numpy as np
 
 from mechanisms import Action, Coalitions, Observation, Terms
 from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.device_types import Types, labels_of
 from mechanisms.optimum import Optimum, optimum
 
 # Ties are exact in several mechanisms, so payoffs within this share of v U + work x C are equal.
 TIE = 1e-12
+
+_FEW = 32
+"""It is quicker to quote this many devices than to sort out which are alike."""
 
 
 class Payoffs(NamedTuple):
@@ -88,42 +92,31 @@ class Game:
         counts = np.bincount(labels, minlength=self._type_count)
         return np.concatenate([data, counts], dtype=np.float64)
 
-    def payoffs(self, who: Ints, others: Floats) -> Payoffs:
-        """What each device expects, if row k of `others` totals the joiners other than `who[k]`."""
-        join, buy = np.full((2, len(who)), -np.inf)
-        stakes = self.terms.work[who] * self.costs[who]
-        if len(rows := np.flatnonzero(self.invited[who])):
-            joiners = who[rows]
-            coalitions = self._coalitions(_rows(others, rows) + self.tallies(joiners))
-            value = self.seen.valuations[joiners] * coalitions.utility
-            join[rows] = value - stakes[rows] + self.terms.quote(joiners, coalitions).reward
-            stakes[rows] += value
-        if self.for_sale and len(
-            rows := np.flatnonzero(self.seen.online[who] & (others[:, 0] > 0))
-        ):
-            buyers, coalitions = who[rows], self._coalitions(_rows(others, rows))
-            value = self.seen.valuations[buyers] * coalitions.utility
-            buy[rows] = value - self._prices(buyers, coalitions)
-            stakes[rows] = np.maximum(stakes[rows], value)
-        return Payoffs(join, buy, TIE * stakes)
-
     def payoffs_given(self, who: Ints, joined: Mask, totals: Floats) -> Payoffs:
         """What each device expects if it alone departs from a coalition with these totals."""
-        return self.payoffs(who, totals - joined[who, None] * self.tallies(who))
+        return self.payoffs_among(who, joined[who], totals[None], np.zeros_like(who))
+
+    def payoffs_among(self, who: Ints, members: Mask, totals: Floats, faced: Ints) -> Payoffs:
+        """The same, where `who[k]` faces row `faced[k]` of `totals`, and is in it if a member."""
+        asked, copies = self._distinct(who, 2 * faced + members)
+        others = totals.T.take(faced[asked], axis=1).T
+        others -= members[asked, None] * self.tallies(who[asked])
+        return Payoffs(*(field[copies] for field in self._payoffs(who[asked], others)))
 
     def payments(self, actions: Ints) -> tuple[Floats, Floats]:
         """The reward that each device gets and the price that it pays, once all have acted."""
         rewards, prices = np.zeros((2, len(actions)))
         final = self._coalitions(self.totals(actions == Action.JOIN)[None])
 
-        def for_each(who: Ints) -> Coalitions:
-            fields = (final.size, final.utility, final.counts)
-            return Coalitions(*(np.repeat(field, len(who), axis=0) for field in fields))
-
-        for who in self.batches(actions == Action.JOIN):
-            rewards[who] = self.terms.quote(who, for_each(who)).reward
-        for who in self.batches(actions == Action.BUY):
-            prices[who] = self._prices(who, for_each(who))
+        for action, amounts, quoted in (
+            (Action.JOIN, rewards, self._rewards),
+            (Action.BUY, prices, self._prices),
+        ):
+            for who in self.batches(actions == action):
+                asked, copies = self._distinct(who, np.zeros_like(who))
+                some = who[asked]
+                each = (np.repeat(field, len(some), axis=0) for field in vars(final).values())
+                amounts[who] = np.broadcast_to(quoted(some, Coalitions(*each)), len(some))[copies]
         return rewards, prices
 
     def batches(self, devices: Mask) -> list[Ints]:
@@ -139,10 +132,48 @@ class Game:
     def _type_count(self) -> int:
         return 0 if self.terms.types is None else int(self.terms.types.max(initial=-1)) + 1
 
+    @cached_property
+    def _kinds(self) -> Ints:
+        """A label that two devices share only if any coalition gives both the same payoffs."""
+        seen, terms = self.seen, self.terms
+        assert terms.types is not None
+        data = seen.samples if seen.worth is None else seen.worth.curve.classes
+        return labels_of(terms.types, data, self.costs, seen.valuations, terms.work, seen.online)
+
+    def _payoffs(self, who: Ints, others: Floats) -> Payoffs:
+        """What each device expects, if row k of `others` totals the joiners other than `who[k]`."""
+        join, buy = np.full((2, len(who)), -np.inf)
+        stakes = self.terms.work[who] * self.costs[who]
+        if len(rows := np.flatnonzero(self.invited[who])):
+            joiners = who[rows]
+            coalitions = self._coalitions(_rows(others, rows) + self.tallies(joiners))
+            value = self.seen.valuations[joiners] * coalitions.utility
+            join[rows] = value - stakes[rows] + self._rewards(joiners, coalitions)
+            stakes[rows] += value
+        if self.for_sale and len(
+            rows := np.flatnonzero(self.seen.online[who] & (others[:, 0] > 0))
+        ):
+            buyers, coalitions = who[rows], self._coalitions(_rows(others, rows))
+            value = self.seen.valuations[buyers] * coalitions.utility
+            buy[rows] = value - self._prices(buyers, coalitions)
+            stakes[rows] = np.maximum(stakes[rows], value)
+        return Payoffs(join, buy, TIE * stakes)
+
+    def _distinct(self, who: Ints, situations: Ints) -> tuple[Ints | slice, Ints | slice]:
+        """The places of the devices to ask, and for each device the place of its answer."""
+        if not self.terms.alike or len(who) < _FEW:
+            return slice(None), slice(None)
+        questions = situations * len(self.costs) + self._kinds[who]
+        alike = Types.of(np.ones(len(who), dtype=bool), questions)
+        return alike.examples, alike.labels
+
     def _coalitions(self, totals: Floats) -> Coalitions:
         worth, data = self.seen.worth, totals[:, : self._data_columns]
         utility = np.zeros(len(totals)) if worth is None else worth(data)
         return Coalitions(totals[:, 0], utility, totals[:, self._data_columns :])
+
+    def _rewards(self, who: Ints, coalitions: Coalitions) -> Floats | float:
+        return self.terms.quote(who, coalitions).reward
 
     def _prices(self, who: Ints, coalitions: Coalitions) -> Floats | float:
         quoted = self.terms.quote(who, coalitions).price if self.terms.sets_price else None

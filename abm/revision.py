@@ -36,17 +36,16 @@ def revise(games: Sequence[Game], actions: Ints, order: Ints, choose: Choice) ->
     while start < len(order):
         batch = slice(start, start + size)
         who, (was, guess) = order[batch], guesses.of(batch)
-        others = [_others(*task, who) for task in zip(games, totals, was, guess, strict=True)]
-        payoffs = by_task(
-            [game.payoffs(who, rows) for game, rows in zip(games, others, strict=True)]
-        )
+        stages = [_stages(game, totals[t], who, was[t], guess[t]) for t, game in enumerate(games)]
+        payoffs = by_task([g.payoffs_among(who, was[t], *stages[t]) for t, g in enumerate(games)])
         after[:, batch] = choose(who, before[:, batch], payoffs)
 
         joins = after[:, batch] == Action.JOIN
         last = guesses.check(batch, guess, joins)
+        moves = joins[:, last].astype(np.int8) - was[:, last]
         totals = [
-            rows[last] + joined[last] * game.tallies(who[last : last + 1])[0]
-            for game, rows, joined in zip(games, others, joins, strict=True)
+            rows[faced[last]] + move * game.tallies(who[last : last + 1])[0]
+            for game, (rows, faced), move in zip(games, stages, moves, strict=True)
         ]
         start += last + 1
         size = min(largest, max(_SMALLEST_BATCH, 2 * (last + 1), size * 4 // 5))
@@ -126,16 +125,12 @@ def open_actions(games: Sequence[Game], actions: Ints) -> Ints:
     return kept
 
 
-def _others(game: Game, totals: Floats, was: Mask, guess: Mask, who: Ints) -> Floats:
-    """For each device, the totals of the other joiners at its turn, if the guess is right."""
-    tallies = game.tallies(who)
-    moves = guess.astype(np.int8) - was
-    movers = np.flatnonzero(moves)
-    changes = np.vstack([np.zeros_like(totals), moves[movers, None] * tallies[movers]])
-    turns = np.diff(movers, prepend=-1, append=len(who) - 1)
-    others: Floats = np.repeat((totals + changes.cumsum(axis=0)).T, turns, axis=1).T
-    others -= np.multiply(tallies, was[:, None] * 1.0, out=tallies)
-    return others
+def _stages(game: Game, totals: Floats, who: Ints, was: Mask, guess: Mask) -> tuple[Floats, Ints]:
+    """The totals after each move that is guessed, and the row that each device faces in turn."""
+    moves = guess != was
+    changes = np.where(guess[moves, None], 1.0, -1.0) * game.tallies(who[moves])
+    stages = totals + np.vstack([np.zeros_like(totals), changes]).cumsum(axis=0)
+    return stages, moves.cumsum() - moves
 
 
 def checked_actions(games: Sequence[Game], decided: Ints) -> Ints:

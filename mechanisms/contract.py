@@ -38,6 +38,8 @@ def checked_terms(terms: object, seen: Observation) -> Terms:
         types.shape != work.shape or types.dtype.kind not in "iu" or (types[work > 0] < 0).any()
     ):
         raise ContractError("types must hold a whole number for each device, from 0 if invited")
+    if terms.alike and types is None:
+        raise ContractError("alike is true, but there are no types")
 
     def quote(who: Ints, joined: Coalitions) -> Quote:
         given = terms.quote(who, joined)

@@ -11,11 +11,14 @@ from mechanisms.arrays import Ints, Mask
 
 def labels_of(first: NDArray[Any], *more: NDArray[Any]) -> Ints:
     """Number the distinct rows of these columns from 0, in lexicographic order."""
-    labels: Ints = np.searchsorted(np.unique(first), first)
+    ordered = np.sort(first)  # Several times as fast as np.unique, which hashes.
+    distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    labels: Ints = np.searchsorted(distinct, first)
     for column in more:
-        values = np.unique(column)
-        if len(values) > 1:
-            labels = labels_of(labels * len(values) + np.searchsorted(values, column))
+        examples = np.empty_like(column)
+        examples[labels] = column
+        if (examples[labels] != column).any():
+            labels = labels_of(labels * len(column) + labels_of(column))
     return labels
 
 

@@ -61,6 +61,12 @@ def optimum(
     return Optimum(read_only(types.first(counts)), welfare)
 
 
+def welfare_of(sums: Floats, worth: Worth, audience: float) -> Floats:
+    """The welfare of each coalition, from a row with its totals, its values and its costs."""
+    welfare: Floats = (audience + sums[:, -2]) * worth(sums[:, :-2]) - sums[:, -1]
+    return welfare
+
+
 def solvable(curve: ErrorCurve, among: Mask, valuations: Floats, *, trading: bool) -> bool:
     """Whether the optimum has a hull to search, or few enough coalitions to list."""
     values = np.zeros_like(valuations) if trading else valuations
@@ -107,9 +113,8 @@ class _Problem:
         best, best_size, best_slope = 0.0, 0.0, 0.0
 
         def welfare(sizes: Floats, inverse: Floats, cost: Floats) -> Floats:
-            holders = self.audience + self.values[0] * sizes
-            result: Floats = holders * self.worth(np.array([sizes, inverse]).T) - cost
-            return result
+            sums = np.array([sizes, inverse, self.values[0] * sizes, cost]).T
+            return welfare_of(sums, self.worth, self.audience)
 
         def visit(slope: float, sizes: Floats) -> _Prefixes:
             nonlocal best, best_size, best_slope
@@ -150,7 +155,7 @@ class _Problem:
             cheapest_first = np.repeat(traits[chain], self.counts[chain], axis=0)
             prefixes = np.vstack([np.zeros(traits.shape[1]), cheapest_first.cumsum(axis=0)])
             sums = (sums[:, None] + prefixes).reshape(-1, traits.shape[1])
-        welfare = (self.audience + sums[:, -2]) * self.worth(sums[:, :-2]) - sums[:, -1]
+        welfare = welfare_of(sums, self.worth, self.audience)
         sizes = np.unravel_index(welfare.argmax(), [self.counts[c].sum() + 1 for c in members])
         counts = [_fill(self.counts[c], int(size)) for c, size in zip(members, sizes, strict=True)]
         return np.concatenate(counts), float(welfare.max())

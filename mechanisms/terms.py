@@ -44,6 +44,8 @@ class Terms:
     """A label from 0 for each invited device, if quotes need the joiners counted by label."""
     sets_price: bool = True
     """False promises that quotes carry no price, which spares asking devices not invited."""
+    alike: bool = False
+    """True promises that devices with one label get one quote, so that one is asked for all."""
 
     @classmethod
     def fixed(cls, work: ArrayLike, rewards: ArrayLike, price: ArrayLike | None = None) -> Self:

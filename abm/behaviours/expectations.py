@@ -95,8 +95,7 @@ class _Picture:
         """A device that was among the last joiners expects one fewer beside itself."""
         beside = np.maximum(size - was_in, 0)
         pictured = self.places[who] <= beside
-        others = totals[beside + pictured - size + 1] - pictured[:, None] * self.game.tallies(who)
-        return self.game.payoffs(who, others)
+        return self.game.payoffs_among(who, pictured, totals, beside + pictured - size + 1)
 
 
 def _cross_sections(classes: Ints) -> Ints:

@@ -52,7 +52,7 @@ class Semts(Mechanism):
             withheld = price if worthwhile else np.where(theta < 0, cost_share, price)
             return Quote(seen.asks[who] - withheld, price)
 
-        return Terms(np.ones(len(seen.asks)), quote, market.types.labels)
+        return Terms(np.ones(len(seen.asks)), quote, market.types.labels, alike=True)
 
     def explain(self, seen: Observation, state: State) -> Explanation:
         return Explanation(charts=market_charts(seen))
@@ -82,27 +82,9 @@ class TypedMarket:
 
     def theta(self, joined: Floats) -> Floats:
         """Equation 10. Its second term takes a plus: with the printed minus no budget balances."""
-        first, copies = _distinct(joined)
-        joined, counts = joined[first], self.types.counts
-        totals = (joined @ self.tallies)[:, None]
+        counts, totals = self.types.counts, (joined @ self.tallies)[:, None]
         with_none = self.worth(totals - joined[..., None] * self.tallies)
         with_all = self.worth(totals + (counts - joined)[..., None] * self.tallies)
         blend = ((counts - joined) * with_none + joined * with_all) / counts
         theta: Floats = self.valuation * blend.mean(axis=1) - self.cost_share(joined)
-        return theta[copies]
-
-
-def _distinct(counts: Floats) -> tuple[Ints, Ints]:
-    """One index for each distinct row, and each row's place among those.
-
-    Most devices of a large batch face one of a few coalitions. Sorting a 64-bit hash finds them
-    many times faster than sorting the rows.
-    """
-    hashes = np.einsum("ij,j", counts.astype(np.int64), _MULTIPLIERS[: counts.shape[1]])
-    _, copies = np.unique(hashes, return_inverse=True)
-    examples = np.empty(copies.max(initial=-1) + 1, dtype=np.int64)
-    examples[copies] = np.arange(len(copies))
-    return examples, copies
-
-
-_MULTIPLIERS = np.random.PCG64(0).random_raw(needs.MAX_TYPES).view(np.int64)
+        return theta

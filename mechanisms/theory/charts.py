@@ -8,6 +8,7 @@ from mechanisms.arrays import Floats, Ints
 from mechanisms.error import Analytic, Equation3
 from mechanisms.explanation import Chart, Series
 from mechanisms.observation import Observation
+from mechanisms.optimum import welfare_of
 from mechanisms.theory.network_effects import Region, heterogeneity, region, threshold
 
 _MOST_LINES = 6
@@ -43,9 +44,7 @@ def welfare_landscape(seen: Observation) -> Chart:
         others = traits[best.joined].sum(axis=0) - traits[members[chosen]].sum(axis=0)
         counts = np.union1d(_thinned(np.arange(len(members) + 1)), [chosen.sum()])
         running = np.vstack([np.zeros_like(others), traits[members].cumsum(axis=0)])
-        sums = others + running[counts]
-        welfare = (audience + sums[:, -2]) * worth(sums[:, :-2]) - sums[:, -1]
-        lines.append(Series(label, counts, welfare))
+        lines.append(Series(label, counts, welfare_of(others + running[counts], worth, audience)))
         optimal_counts.append(int(chosen.sum()))
     optimum = Series("optimum", optimal_counts, [best.welfare] * len(lines), "highlight")
     x_label = "Joiners of one type, the others as in the optimum"

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -58,6 +60,32 @@ def test_batched_best_response_is_the_sequential_one(mechanism, ties, monkeypatc
             market, game, start, ties, np.random.default_rng(seed), 6
         )
         assert (found.actions[0].tolist(), found.settled) == (actions.tolist(), settled)
+
+
+@pytest.mark.parametrize("free_riders", [0, 0.2])
+@pytest.mark.parametrize("variance", [3, 2000])
+def test_a_crowd_of_alike_devices_decides_as_if_each_were_asked(variance, free_riders, monkeypatch):
+    monkeypatch.setattr("abm.revision._SMALLEST_BATCH", 40)
+    groups = [
+        {"name": f"type {i}", "count": 25, "samples": 50 + 75 * i, "free_riders": free_riders}
+        for i in range(6)
+    ]
+    error = {"data_variance": variance, "floor": 1}
+    market = {"cost_per_sample": 0.002, "utility": {"exponent": 16}, "error": error}
+    model = model_of({"devices": groups, "market": market}, mechanism="semts")
+    game = model.play_round()[0].game
+    singly = replace(game, terms=replace(game.terms, alike=False))
+    start = (np.random.default_rng(0).random(150) < 0.5) * np.int8(J)
+
+    behaviour = BestResponse(max_passes=3)
+    found = behaviour.settle([game], start[None].copy(), {}, np.random.default_rng(1)).actions[0]
+    actions, _ = plain_best_response(
+        model.settings.market, singly, start.copy(), "join", np.random.default_rng(1), 3
+    )
+    assert game.terms.alike
+    assert (found != start).sum() > 50
+    assert found.tolist() == actions.tolist()
+    np.testing.assert_allclose(game.payments(found), singly.payments(found), rtol=1e-12)
 
 
 def test_a_cycle_is_marked_unsettled():
