@@ -114,11 +114,6 @@ def _check_training(testbed: Testbed) -> None:
 
 
 def _check_goal(scenario: Scenario) -> None:
-    if (goal := scenario.goal) is None:
-        return
-    tasks = scenario.all_tasks
-    for column in ("test_accuracy", "test_loss"):
-        if getattr(goal, column) is not None and not any(task.learning for task in tasks):
-            raise SettingError(f"goal.{column}", "needs a `learning` section")
-    if goal.expected_welfare is not None and not any(task.market.utility for task in tasks):
-        raise SettingError("goal.expected_welfare", "needs market.utility")
+    faults = [scenario.goal and scenario.goal.lacks(task) for task in scenario.all_tasks]
+    if faults[0] and all(faults):
+        raise faults[0]

@@ -10,8 +10,8 @@ from abm.game import TIE, Game
 from abm.work import Delivery
 from abm.world import Conditions
 from learning.records import Score
-from mechanisms import Outcome, State
-from mechanisms.arrays import Floats, Mask
+from mechanisms import Action, Outcome, State
+from mechanisms.arrays import Floats, Ints, Mask
 from mechanisms.error import ErrorCurve
 
 
@@ -45,6 +45,7 @@ class Summary:
 
 
 COLUMNS = tuple(field.name for field in fields(Summary))
+OFFLINE = len(Action)
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,11 @@ class Entry:
     clock_seconds: float
     train_seconds: float | None
     extra_columns: dict[str, float | None]
+
+    @cached_property
+    def states(self) -> Ints:
+        """Each device's action, or `OFFLINE`."""
+        return np.where(self.game.seen.online, self.outcome.actions, np.int8(OFFLINE))
 
     @cached_property
     def contributors(self) -> Mask:

@@ -17,9 +17,15 @@ from abm.testbed import Testbed
 from abm.training import Progress, Training
 from abm.work import Delivery, deliver
 from abm.world import Conditions
-from mechanisms import Action, Coalitions, Observation, Outcome, Quote, State
+from mechanisms import Action, Chart, Coalitions, Observation, Outcome, Quote, State
 from mechanisms.arrays import Floats, Ints, Mask, read_only
-from mechanisms.contract import check_spending, checked_columns, checked_state, checked_terms
+from mechanisms.contract import (
+    check_spending,
+    checked_charts,
+    checked_columns,
+    checked_state,
+    checked_terms,
+)
 from mechanisms.history import History
 
 if TYPE_CHECKING:
@@ -102,6 +108,12 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
         self.account.book(entry.summary, reaches_goal=goal is not None and goal.met_by(entry.row))
         self._learn(seen, outcome, planned)
         return entry
+
+    def charts(self, entry: Entry) -> list[Chart]:
+        """The mechanism's own view of a round."""
+        mechanism, seen = self.task.mechanism, entry.game.seen
+        with blame("the chart of mechanism", mechanism, seen.round):
+            return checked_charts(mechanism.explain(seen, _copy(entry.planned)))
 
     def pilot(self, seen: Observation, conditions: Conditions) -> None:
         """Buy one unit from every online device at its ask, to make a history."""

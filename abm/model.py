@@ -8,6 +8,7 @@ import mesa
 import networkx as nx
 import numpy as np
 
+from abm.actions import checked_actions, open_actions
 from abm.behaviour import Settlement
 from abm.checks import checked
 from abm.device import Device
@@ -17,7 +18,6 @@ from abm.game import Game
 from abm.ledger import Entry
 from abm.macro import MacroStation
 from abm.population import Population
-from abm.revision import checked_actions, open_actions
 from abm.settings.scenario import Scenario
 from abm.streams import stream
 from abm.world import World

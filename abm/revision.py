@@ -1,16 +1,13 @@
-"""Devices revising their actions one at a time, computed a batch at a time.
-
-Actions are (tasks, devices) arrays. A device joins at most one task, and may buy other models.
-"""
+"""Devices revising their actions one at a time, computed a batch at a time."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from abm.actions import by_task
 from abm.game import Game, Payoffs
 from mechanisms import Action
 from mechanisms.arrays import Floats, Ints, Mask
-from mechanisms.contract import ContractError
 
 # (the devices, their present actions, their payoffs by task) -> their new actions
 Choice = Callable[[Ints, Ints, Payoffs], Ints]
@@ -83,66 +80,9 @@ class _Guesses:
         return last
 
 
-def by_task(payoffs: Sequence[Payoffs]) -> Payoffs:
-    """One task's payoffs to a row."""
-    return Payoffs(*(np.array(field) for field in zip(*payoffs, strict=True)))
-
-
-def regrets(present: Ints, payoffs: Payoffs) -> Floats:
-    """What each device would gain from its best actions; 0 where that is within a tie."""
-    outside = np.maximum(payoffs.buy, 0)
-    best = outside.sum(axis=0) + np.maximum((payoffs.join - outside).max(axis=0), 0)
-    now = np.select([present == Action.JOIN, present == Action.BUY], [payoffs.join, payoffs.buy])
-    gains = best - now.sum(axis=0)
-    return np.where(gains > payoffs.tolerance.sum(axis=0), gains, 0)
-
-
-def regrets_at(games: Sequence[Game], actions: Ints) -> Floats:
-    """What each device would gain by moving alone. In an equilibrium, all are 0."""
-    joined = actions == Action.JOIN
-    tasks = [(game, row, game.totals(row)) for game, row in zip(games, joined, strict=True)]
-    gains = np.zeros(actions.shape[1])
-    for who in min(games, key=lambda game: game.batch_size).batches(deciders(games)):
-        payoffs = by_task([game.payoffs_given(who, row, totals) for game, row, totals in tasks])
-        gains[who] = regrets(actions[:, who], payoffs)
-    return gains
-
-
-def deciders(games: Sequence[Game]) -> Mask:
-    """The devices with a choice to make."""
-    anywhere: Mask = np.logical_or.reduce([game.has_choice for game in games])
-    return anywhere
-
-
-def open_actions(games: Sequence[Game], actions: Ints) -> Ints:
-    """A copy in which every device abstains from what is closed to it."""
-    kept = np.full(actions.shape, Action.ABSTAIN, dtype=np.int8)
-    for game, wanted, row in zip(games, actions, kept, strict=True):
-        joined = (wanted == Action.JOIN) & game.invited
-        row[joined] = Action.JOIN
-        if game.for_sale and joined.any():
-            row[(wanted == Action.BUY) & game.seen.online] = Action.BUY
-    return kept
-
-
 def _stages(game: Game, totals: Floats, who: Ints, was: Mask, guess: Mask) -> tuple[Floats, Ints]:
     """The totals after each move that is guessed, and the row that each device faces in turn."""
     moves = guess != was
     changes = np.where(guess[moves, None], 1.0, -1.0) * game.tallies(who[moves])
     stages = totals + np.vstack([np.zeros_like(totals), changes]).cumsum(axis=0)
     return stages, moves.cumsum() - moves
-
-
-def checked_actions(games: Sequence[Game], decided: Ints) -> Ints:
-    """A behaviour's answer, refused if a device works where it cannot. No model, no purchase."""
-    actions, shape = np.asarray(decided), (len(games), len(games[0].costs))
-    if actions.shape != shape or actions.dtype.kind not in "iu":
-        raise ContractError(f"actions must be whole numbers, of shape {shape}")
-    if not 0 <= actions.min(initial=0) <= actions.max(initial=0) < len(Action):
-        raise ContractError("an action must be Action.ABSTAIN, Action.JOIN or Action.BUY")
-    kept, joined = open_actions(games, actions), actions == Action.JOIN
-    if (joined != (kept == Action.JOIN)).any():
-        raise ContractError("a device joined although it was not invited")
-    if len(games) > 1 and (joined.sum(axis=0) > 1).any():
-        raise ContractError("a device joined more than one task")
-    return kept

@@ -125,7 +125,7 @@ class Federation:
                 worth.watch if worth else None,
             )
             vector = self._layout.round_counters(start + training.move(start, settings.edge_rounds))
-            if not self._finite(vector):
+            if not vector.sum(dtype=torch.float64).isfinite():
                 raise DivergedError("the model's weights are no longer finite")
             seconds = time.perf_counter() - began - (worth.seconds if worth else 0)
             return Trained(
@@ -184,10 +184,6 @@ class Federation:
         if shapes is None:
             return ModuleTrainer(module, self._layout, self._tensor(sample))
         return StackedTrainer(shapes, self._layout, self._device)
-
-    @staticmethod
-    def _finite(vector: Tensor) -> bool:
-        return bool(vector.sum(dtype=torch.float64).isfinite())
 
     def _exam(self, inputs: NDArray[Any], targets: NDArray[Any]) -> Exam:
         return Exam(self._trainer, self._tensor(inputs), self._tensor(targets))

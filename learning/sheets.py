@@ -65,16 +65,16 @@ def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
                     cells += row
                     lines.append(start)
                 start = line + reader.line_num + 1
-                if len(cells) > 2**18:
-                    blocks.append(pa.array(cells, pa.large_string()))
+                if len(cells) > max(2**18, 64 * width):
+                    blocks.append(_by_column(cells, width))
                     cells = []
                     if len(lines) * width > MAX_CELLS:
                         raise csv.Error(f"the limit for a table is {MAX_CELLS:,} cells")
         except csv.Error as error:
             quote = "; is a quote left open?" if "data" in str(error) or '"' in str(error) else ""
             raise ValueError(f"line {start}: {error}{quote}") from None
-    flat = tidy(pa.concat_arrays([*blocks, pa.array(cells, pa.large_string())]))
-    columns = [flat.take(np.arange(column, len(flat), width)) for column in range(width)]
+    blocks.append(_by_column(cells, width))
+    columns = [pa.concat_arrays(parts) for parts in zip(*blocks, strict=True)]
     return Sheet(names, columns, np.array(lines, np.int64), separator)
 
 
@@ -82,6 +82,14 @@ def tidy(cells: pa.Array) -> pa.Array:
     """Text cells without surrounding spaces, and null where nothing is left."""
     cells = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
     return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def _by_column(cells: list[str], width: int) -> list[pa.Array]:
+    """Some rows' cells as columns. A block at a time, they are turned within the cache."""
+    rows = len(cells) // width
+    turned = np.arange(len(cells)).reshape(rows, width).T.ravel()
+    flat = tidy(pa.array(cells, pa.large_string()).take(turned))
+    return [flat.slice(column * rows, rows) for column in range(width)]
 
 
 def _header(top: list[str], wanted: set[str]) -> tuple[int, str, list[str]]:

@@ -3,7 +3,6 @@
 import csv
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,12 +52,17 @@ def read_table(
     if not len(sheet.lines):
         raise LearningError(key, f"{path} has a header and no rows")
     cells = {name: table.cells(name, column, name in text) for name, column in found.items()}
-    table.require_one_decimal_mark({name: cells[name] for name in cells if name not in text})
+    plain = {name: _plain_numbers(column) for name, column in cells.items() if name not in text}
+    if sheet.separator == ";" or any(values is None for values in plain.values()):
+        table.require_one_decimal_mark({name: cells[name] for name in plain})
     columns = {}
     for name, column in cells.items():
         if name not in blank:
             table.refuse(name, column, pc.is_null(column), "the cell is empty")
-        columns[name] = column.to_pandas().array if name in text else table.numbers(name, column)
+        if name in text:
+            columns[name] = column.to_pandas().array
+        else:
+            columns[name] = table.numbers(name, column, plain[name])
     return pd.DataFrame(columns, index=pd.Index(sheet.lines, name="line"))
 
 
@@ -144,10 +148,8 @@ class _Table:
                 )
                 self.refuse(name, column, _marked(column, mark), problem)
 
-    def numbers(self, name: str, column: pa.Array) -> np.ndarray:
-        values = None
-        with suppress(pa.ArrowInvalid):
-            values = column.cast(pa.float64())
+    def numbers(self, name: str, column: pa.Array, values: pa.Array | None) -> np.ndarray:
+        """`values` are the column's plain numbers, unless some are spelt another way."""
         if values is None:
             plain = pc.utf8_lower(column)
             for pattern, replacement in _SPELLINGS.items():
@@ -164,6 +166,13 @@ class _Table:
             row = pc.index(bad, True).as_py()
             problem = problem.format(repr(str(column[row].as_py())[:60]))
             raise cell_error(self.path, self.key, int(self.sheet.lines[row]), name, problem)
+
+
+def _plain_numbers(column: pa.Array) -> pa.Array | None:
+    try:
+        return column.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
 
 
 def _marked(column: pa.Array, mark: str) -> pa.Array:

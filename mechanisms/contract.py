@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mechanisms.arrays import Floats, Ints
-from mechanisms.explanation import Explanation
+from mechanisms.explanation import Chart, Explanation
 from mechanisms.observation import BUDGET_SLACK, Observation
 from mechanisms.protocol import State
 from mechanisms.terms import Coalitions, Quote, Terms
@@ -86,6 +86,15 @@ def checked_columns(explanation: object, taken: Collection[str]) -> dict[str, fl
         if value is not None and _numbers(f"column {name}", value).ndim:
             raise ContractError(f"column {name} must hold one number, or None")
     return {name: None if v is None else float(v) for name, v in explanation.columns.items()}
+
+
+def checked_charts(explanation: Explanation) -> list[Chart]:
+    """An explanation's charts, each of which can be drawn."""
+    charts = list(explanation.charts)
+    for series in (series for chart in charts for series in chart.series):
+        if np.asarray(series.x, dtype=float).shape != np.asarray(series.y, dtype=float).shape:
+            raise ContractError(f"x and y of the series {series.label!r} differ in length")
+    return charts
 
 
 def _numbers(name: str, values: Any) -> Floats:

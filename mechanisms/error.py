@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import ClassVar, Literal, Protocol
 
 import numpy as np
@@ -102,10 +101,6 @@ class ErrorModel(Part):
 
     def check(self, testbed: Testbed) -> None:
         """Raise `SettingError` if these devices cannot have a curve. It trains nothing."""
-
-    def files(self) -> list[Path]:
-        """The user's files that the curve rests on."""
-        return []
 
 
 class Analytic(ErrorModel):

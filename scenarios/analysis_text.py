@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from mechanisms.theory import Region
 from scenarios.analysis import Analysis, Framework, TaskAnalysis, TypeRow
+from scenarios.terminal import table
 
 _MOST_ROWS = 24
 _HEADINGS = ("group", "samples", "count", "cost", "join: trading", "no trading", "effect", "region")
@@ -64,13 +65,7 @@ def _optimum(best: Framework | None, reason: str | None) -> str:
 
 def _table(types: tuple[TypeRow, ...]) -> str:
     shown = types[:: -(-len(types) // _MOST_ROWS)]
-    rows = [_HEADINGS, *map(_cells, shown)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = "<>>>>>><"
-    lines = [
-        "  " + "  ".join(f"{c:{s}{w}}" for c, s, w in zip(row, sides, widths, strict=True)).rstrip()
-        for row in rows
-    ]
+    lines = [textwrap.indent(table(_HEADINGS, [*map(_cells, shown)], "<>>>>>><"), "  ")]
     if len(shown) < len(types):
         lines.append(f"  These are {len(shown)} of {len(types):,} types. --json lists them all.")
     return "\n".join(lines)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from scenarios.commands import catalogue, dashboard, report, reproduce, run, sweep, theory
+from scenarios.terminal import show
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,11 +55,9 @@ def main() -> None:
         from learning.records import LearningError
         from mechanisms.settings import SettingError
         from scenarios.document import InputError
-        from scenarios.terminal import printable
 
         bad_input = isinstance(error, InputError | SettingError | LearningError | RunError)
         if not bad_input and not isinstance(error, OSError | MemoryError):
             raise
-        lines = f"flabm: {str(error) or 'out of memory'}".split("\n")
-        print(*map(printable, lines), sep="\n", file=sys.stderr)
+        show(f"flabm: {str(error) or 'out of memory'}", sys.stderr)
         sys.exit(2 if bad_input else 1)

@@ -9,45 +9,28 @@ from typing import Any
 from abm.fingerprint import digest, fingerprint
 from abm.settings.parts import file_of
 from abm.settings.scenario import Scenario
-from learning.datasets.download import download_folder, fetch
 from learning.settings import Images
 from mechanisms.settings import Part
 
 
 def input_files(scenario: Scenario) -> list[Path]:
     """The user's files that a run reads, with those named by a plug-in's `Path` settings."""
-    own = [value for part in parts_of(scenario) for value in vars(part).values()]
+    own = [value for part in scenario.parts for value in vars(part).values()]
     named = [value for value in own if isinstance(value, Path) and value.is_file()]
     return list(dict.fromkeys([*scenario.files(), *named]))
 
 
 def published_data(scenario: Scenario) -> list[Images]:
     """The public data sets that a run takes from the cache of downloads."""
-    tasks = scenario.all_tasks
-    of_errors = [getattr(task.market.error, "learning", None) for task in tasks]
-    sources = [each.dataset for each in [*(task.learning for task in tasks), *of_errors] if each]
+    sources = [each.dataset for task in scenario.all_tasks for each in task.trainings]
     return [source for source in sources if isinstance(source, Images) and source.path is None]
-
-
-def downloaded(source: Images) -> list[Path]:
-    """A public data set's files in the cache, fetched if any is missing."""
-    folder = download_folder(source.kind)
-    if not all(path.is_file() for path in source.files_in(folder)):
-        fetch(source.kind)
-    return source.files_in(folder)
-
-
-def parts_of(scenario: Scenario) -> list[Part]:
-    """The pluggable parts."""
-    tasks = [(t.mechanism, t.market.utility, t.market.error) for t in scenario.all_tasks]
-    return [scenario.behaviour, *(part for parts in tasks for part in parts if part is not None)]
 
 
 def identity(scenario: Scenario) -> str:
     """A digest that changes with the settings, the files and the parts' code, but not on a move."""
     files = input_files(scenario)
     anywhere = {path: Path(str(place), path.name) for place, path in enumerate(files)}
-    code = [_source(type(part)) for part in parts_of(scenario) if not file_of(part.kind)]
+    code = [_source(type(part)) for part in scenario.parts if not file_of(part.kind)]
     return fingerprint([relocated(scenario.model_dump(mode="json"), anywhere), code], files)
 
 

@@ -1,6 +1,5 @@
 """From a file or a bundled name to a scenario that can run."""
 
-import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,13 +7,11 @@ from typing import Any
 from abm.checks import checked
 from abm.fingerprint import digest
 from abm.settings.overrides import anchored
-from abm.settings.parts import did_you_mean
 from abm.settings.scenario import Scenario
 from mechanisms.settings import SettingError
+from scenarios.catalogue import located
 from scenarios.document import Document, InputError
-
-BUNDLED = Path(__file__).with_name("bundled")
-FORMAT_VERSION = 1
+from scenarios.record import read_record
 
 Source = str | Path | Scenario | Mapping[str, Any]
 
@@ -31,12 +28,7 @@ def open_scenario(source: Source, folder: Path = Path()) -> Document:
     """A scenario as typed, with its paths made absolute. A relative `source` is in `folder`."""
     if isinstance(source, Scenario | Mapping):
         return Document("the scenario", anchored(source, folder))
-    path = folder / source
-    if not path.is_file() and str(source) in bundled():
-        path = bundled()[str(source)]
-    elif not path.exists():
-        hint = did_you_mean(str(source), list(bundled()))
-        raise InputError(f"{path} is neither a file nor a bundled scenario; {hint}")
+    path = located(source, "scenario", folder)
     if path.name == "run.json":
         return _repeated(path)
     document = Document.read(path)
@@ -75,24 +67,6 @@ def _fails_alike(document: Document, error: SettingError) -> bool:
     except SettingError as own:
         return own.args == error.args
     return False
-
-
-def read_record(path: Path) -> dict[str, Any]:
-    """A result's `run.json`."""
-    try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-        if record["format_version"] <= FORMAT_VERSION and record["scenario"]:
-            return record
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is not the record of a run") from None
-    raise InputError(f"{path} has format {record['format_version']}; upgrade fl-abm to read it")
-
-
-def bundled() -> dict[str, Path]:
-    """The bundled scenarios' files, by name."""
-    return {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"), key=lambda p: p.stem)}
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:

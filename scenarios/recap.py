@@ -7,7 +7,7 @@ import pandas as pd
 
 from mechanisms.error import Fit
 from scenarios.result import Result
-from scenarios.terminal import printable
+from scenarios.terminal import amount, counted, printable
 
 
 def recap(result: Result) -> str:
@@ -17,7 +17,7 @@ def recap(result: Result) -> str:
     for task, totals in zip(scenario["tasks"] or [scenario], result.record["totals"], strict=True):
         rounds = result.rounds[result.rounds["task"] == totals["task"]]
         prefix = f"Task {totals['task']}: " if scenario["tasks"] else ""
-        title = f"{prefix}{_count(len(rounds), 'round')} under {task['mechanism']['kind']}"
+        title = f"{prefix}{counted(len(rounds), 'round')} under {task['mechanism']['kind']}"
         lines = [f"  {topic:<10}{text}" for topic, text in _lines(rounds, totals)]
         if fit := result.record["error_fits"].get(totals["task"]):
             lines.append(f"  {'Error':<10}{Fit(**fit)}")
@@ -33,7 +33,7 @@ def _lines(rounds: pd.DataFrame, totals: dict[str, Any]) -> Iterator[tuple[str, 
         f" {last.abstained:,} abstained and {last.offline:,} were offline",
     )
     if unsettled := int((~rounds["settled"]).sum()):
-        yield "", f"in {_count(unsettled, 'round')} some still wanted to change their minds"
+        yield "", f"in {counted(unsettled, 'round')} some still wanted to change their minds"
 
     pilot = f" ({_money(totals['pilot_paid'])} for the pilot)" if totals["pilot_paid"] else ""
     revenue = rounds["revenue"].sum()
@@ -50,7 +50,7 @@ def _lines(rounds: pd.DataFrame, totals: dict[str, Any]) -> Iterator[tuple[str, 
         best = last.optimal_welfare
         beside = f", where the best possible is {_money(best)}" if pd.notna(best) else ""
         yield "Welfare", f"{_money(last.expected_welfare)} in the last round{beside}"
-    yield "Work", f"{_count(rounds['steps_delivered'].sum(), 'training step')} delivered"
+    yield "Work", f"{counted(rounds['steps_delivered'].sum(), 'training step')} delivered"
     if pd.notna(last.test_loss):
         accuracy = (
             f"{last.test_accuracy:.1%} test accuracy, " if pd.notna(last.test_accuracy) else ""
@@ -65,9 +65,5 @@ def _lines(rounds: pd.DataFrame, totals: dict[str, Any]) -> Iterator[tuple[str, 
         yield "Goal", "not reached"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _money(amount: float) -> str:
-    return f"{amount:,.0f}" if 1e5 <= abs(amount) < 1e15 else f"{amount + 0.0:,.6g}"
+def _money(value: float) -> str:
+    return amount(value, 6)

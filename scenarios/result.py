@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scenarios.document import InputError
-from scenarios.loading import read_record
+from scenarios.record import read_record
 
 
 @dataclass(frozen=True)

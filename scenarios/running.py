@@ -1,17 +1,14 @@
 """One run of a scenario."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 from urllib.parse import quote
 from zipfile import BadZipFile
 
 from abm import checkpoint
 from abm.faults import RunError
-from abm.fingerprint import digest
 from abm.ledger import Entry
 from abm.macro import MacroStation
 from abm.model import FederatedModel
@@ -19,10 +16,10 @@ from abm.settings.scenario import Scenario
 from learning.records import LearningError
 from mechanisms.settings import SettingError
 from scenarios.document import InputError
-from scenarios.inputs import identity, input_files
-from scenarios.loading import FORMAT_VERSION, load
+from scenarios.loading import load
+from scenarios.record import findings_of, record_of
 from scenarios.result import Result, read
-from scenarios.storage import RunFolder, locked, versions
+from scenarios.storage import RunFolder, locked
 from scenarios.tables import Recorder, population_table
 
 Watcher = Callable[[list[Entry]], None]
@@ -54,54 +51,16 @@ def run(
     if resume:
         raise InputError("resuming needs the run's folder: give --out as before")
     model = FederatedModel(scenario)
-    recorder = recorder_for(model)
+    recorder = Recorder(model)
     while model.running:
         _play(model, recorder, watch)
     tables = recorder.take()
     return Result(
-        record_of(scenario) | _findings(model),
+        record_of(scenario) | findings_of(model),
         lambda name: (
             population_table(recorder.population) if name == "population" else tables.get(name)
         ),
     )
-
-
-def recorder_for(model: FederatedModel) -> Recorder:
-    tasks = [station.task.name for station in model.macro_stations]
-    return Recorder(model.population, tasks, devices=model.settings.record_devices)
-
-
-def record_of(scenario: Scenario) -> dict[str, Any]:
-    """What `run.json` says before the run."""
-    return {
-        "format_version": FORMAT_VERSION,
-        "scenario": scenario.model_dump(mode="json"),
-        "fingerprint": identity(scenario),
-        "inputs": {str(path): digest(path) for path in input_files(scenario)},
-        "versions": dict(versions()),
-    }
-
-
-def totals_of(model: FederatedModel) -> list[dict[str, Any]]:
-    """For each task, what it has paid in all, and when it reached the goal."""
-    return [
-        {
-            "task": station.task.name,
-            "pilot_paid": station.account.pilot_paid,
-            "total_paid": station.account.total_paid,
-            "goal_reached": model.settings.goal and station.account.rounds_to_goal is not None,
-            "rounds_to_goal": station.account.rounds_to_goal,
-            "paid_to_goal": station.account.paid_to_goal,
-        }
-        for station in model.macro_stations
-    ]
-
-
-def _findings(model: FederatedModel) -> dict[str, Any]:
-    """What `run.json` adds after the run. `error_fits` has each task with a calibrated error."""
-    curves = {station.task.name: station.testbed.curve for station in model.macro_stations}
-    fits = {task: asdict(curve.fit) for task, curve in curves.items() if curve and curve.fit}
-    return {"totals": totals_of(model), "error_fits": fits}
 
 
 def _run_into(folder: RunFolder, scenario: Scenario, resume: bool, watch: Watcher | None) -> None:
@@ -123,7 +82,7 @@ def _run_into(folder: RunFolder, scenario: Scenario, resume: bool, watch: Watche
     for station in model.macro_stations:
         if training := station.training:
             training.federation.save(training.model, folder.ready / _model_file(station))
-    folder.finish(record | _findings(model), population_table(model.population))
+    folder.finish(record | findings_of(model), population_table(model.population))
 
 
 def _restore(model: FederatedModel, saved: Path) -> None:
@@ -134,7 +93,7 @@ def _restore(model: FederatedModel, saved: Path) -> None:
 
 
 def _stream(model: FederatedModel, folder: RunFolder, watch: Watcher | None) -> None:
-    recorder, due = recorder_for(model), perf_counter() + _SECONDS_PER_CHECKPOINT
+    recorder, due = Recorder(model), perf_counter() + _SECONDS_PER_CHECKPOINT
     while model.running:
         _play(model, recorder, watch)
         saving = model.running and perf_counter() > due

@@ -2,12 +2,9 @@
 
 import json
 import os
-import platform
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +13,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from scenarios.document import InputError
-from scenarios.loading import read_record
+from scenarios.record import read_record
 
 SWEEP_RECORD, JOURNAL = "sweep.json", "journal.sqlite"
 _TABLES = ("rounds", "groups", "devices", "population")
@@ -46,8 +43,8 @@ class RunFolder:
             owner = read_record((self.path if self.finished else self.stage) / "run.json")
             if owner.get("fingerprint") != record["fingerprint"]:
                 raise InputError(
-                    f"{self.path} holds results of a different scenario, or of files that have"
-                    " changed since; choose another folder"
+                    f"{self.path} holds results of a different scenario, of files that have"
+                    " changed since, or of another version of fl-abm; choose another folder"
                 )
         for stranger in [] if self.finished else self._results_in(self.path):
             raise InputError(f"{self.path} already holds {stranger.name}; choose another folder")
@@ -176,13 +173,6 @@ def _join(parts: list[Path], path: Path) -> None:
         for part in parts:
             both = [schema.empty_table(), pq.read_table(part, partitioning=None)]
             writer.write_table(pa.concat_tables(both, promote_options="default"))
-
-
-@cache
-def versions() -> dict[str, str]:
-    """What a result's record says of the software that made it."""
-    packages = ("fl-abm", "mesa", "numpy", "scipy", "pandas", "torch")
-    return {"python": platform.python_version()} | {name: version(name) for name in packages}
 
 
 def _flush(path: Path) -> None:

@@ -1,17 +1,21 @@
 """A run's rounds as Arrow tables."""
 
+import math
 from collections.abc import Sequence
-from typing import Any, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from abm.ledger import Entry, Summary
+from abm.ledger import OFFLINE, Entry, Summary
 from abm.population import Population
 from abm.settings.network import MAX_ROUNDS
 from abm.work import Loss
 from mechanisms import Action
+
+if TYPE_CHECKING:
+    from abm.model import FederatedModel
 
 Columns = dict[str, NDArray[Any]]
 
@@ -19,7 +23,6 @@ _ARROW = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_
 _ROUND_TYPES = {
     name: _ARROW[(get_args(hint) or [hint])[0]] for name, hint in get_type_hints(Summary).items()
 }
-_OFFLINE = len(Action)
 _ACTIONS = [*(action.name[0] for action in Action), None]
 _LOSSES = [None if loss is Loss.NONE else loss.name.lower() for loss in Loss]
 
@@ -27,8 +30,12 @@ _LOSSES = [None if loss is Loss.NONE else loss.name.lower() for loss in Loss]
 class Recorder:
     """Holds rounds until they are taken as tables."""
 
-    def __init__(self, population: Population, tasks: Sequence[str], *, devices: bool) -> None:
-        self.population, self.tasks, self.records_devices = population, list(tasks), devices
+    def __init__(self, model: "FederatedModel", most_device_rows: float = math.inf) -> None:
+        """A run that would have more rows of devices gets no table of them."""
+        settings, self.population = model.settings, model.population
+        self.tasks = [task.name for task in settings.all_tasks]
+        rows = len(self.population) * len(self.tasks) * settings.rounds
+        self.records_devices = settings.record_devices and rows <= most_device_rows
         self._rounds: list[dict[str, Any]] = []
         self._groups: list[Columns] = []
         self._devices: list[Columns] = []
@@ -88,7 +95,7 @@ def _device_columns(entry: Entry, population: Population) -> Columns:
         "device": np.arange(len(population)),
         "group": population.group,
         "edge": population.edge,
-        "action": np.where(seen.online, outcome.actions, np.int8(_OFFLINE)),
+        "action": entry.states,
         "online": seen.online,
         "compute": entry.conditions.compute,
         "bandwidth": entry.conditions.bandwidth,
@@ -103,9 +110,9 @@ def _device_columns(entry: Entry, population: Population) -> Columns:
 
 
 def _group_columns(entry: Entry, population: Population) -> Columns:
-    outcome, online, groups = entry.outcome, entry.game.seen.online, len(population.group_names)
-    states = np.where(online, outcome.actions, _OFFLINE) * np.int64(groups) + population.group
-    counts = np.bincount(states, minlength=(_OFFLINE + 1) * groups).reshape(-1, groups)
+    outcome, groups = entry.outcome, len(population.group_names)
+    states = entry.states * np.int64(groups) + population.group
+    counts = np.bincount(states, minlength=(OFFLINE + 1) * groups).reshape(-1, groups)
     active = np.flatnonzero(outcome.actions)
 
     def total(values: NDArray[Any]) -> NDArray[Any]:
@@ -116,7 +123,7 @@ def _group_columns(entry: Entry, population: Population) -> Columns:
         "joined": counts[Action.JOIN],
         "bought": counts[Action.BUY],
         "abstained": counts[Action.ABSTAIN],
-        "offline": counts[_OFFLINE],
+        "offline": counts[OFFLINE],
         "work": total(outcome.work),
         "rewards_paid": total(outcome.rewards),
         "revenue": total(outcome.prices),

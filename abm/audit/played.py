@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from abm.actions import best_actions, by_task, quoting_batches, regrets_at
 from abm.audit.findings import ROUNDING, Breach, device_id, money
-from abm.behaviours.best_response import best_actions
 from abm.game import TIE, Game
 from abm.ledger import Entry
 from abm.population import Population
-from abm.revision import by_task, regrets_at
 from mechanisms import Action
 from mechanisms.arrays import Floats, Ints, Mask
 from mechanisms.contract import ContractError, check_spending
@@ -80,7 +79,7 @@ def unrest(games: Sequence[Game], actions: Ints, population: Population) -> dict
     gains, joined = regrets_at(games, actions), actions == Action.JOIN
     totals = [game.totals(row) for game, row in zip(games, joined, strict=True)]
     best = actions.copy()
-    for who in min(games, key=lambda game: game.batch_size).batches(gains > 0):
+    for who in quoting_batches(games, gains > 0):
         tasks = zip(games, joined, totals, strict=True)
         best[:, who] = best_actions(by_task([g.payoffs_given(who, j, t) for g, j, t in tasks]))
 

@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from abm.actions import best_actions, deciders, regrets
 from abm.behaviour import Behaviour, Settlement
 from abm.game import Game, Payoffs
-from abm.revision import deciders, regrets, revise
-from mechanisms import Action, State
-from mechanisms.arrays import Floats, Ints
+from abm.revision import revise
+from mechanisms import State
+from mechanisms.arrays import Ints
 
 
 class BestResponse(Behaviour):
@@ -39,14 +40,3 @@ class BestResponse(Behaviour):
             if not revise(games, actions, rng.permutation(who), choose):
                 return Settlement(actions, settled=True)
         return Settlement(actions, settled=False)
-
-
-def best_actions(payoffs: Payoffs, tastes: Floats | None = None) -> Ints:
-    """Join the task that adds most, and buy the other models that are worth their price."""
-    gains = payoffs.join - np.maximum(payoffs.buy, 0)
-    joins = gains >= np.maximum(gains.max(axis=0), 0) - payoffs.tolerance
-    if len(gains) > 1:
-        favourite = np.where(joins, 0 if tastes is None else tastes, -1).argmax(axis=0)
-        joins &= np.arange(len(gains))[:, None] == favourite
-    buys = payoffs.buy >= -payoffs.tolerance
-    return np.where(joins, np.int8(Action.JOIN), buys * np.int8(Action.BUY))

@@ -6,10 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from abm.actions import best_actions, by_task, deciders, quoting_batches
 from abm.behaviour import Behaviour, Settlement
-from abm.behaviours.best_response import best_actions
 from abm.game import Game, Payoffs
-from abm.revision import by_task, deciders
 from mechanisms import Action, State
 from mechanisms.arrays import Floats, Ints, Mask
 from mechanisms.device_types import places_within
@@ -36,7 +35,7 @@ class Expectations(Behaviour):
             views = [
                 (p, row, p.near(int(row.sum()))) for p, row in zip(pictures, joined, strict=True)
             ]
-            for who in min(games, key=lambda game: game.batch_size).batches(deciders(games)):
+            for who in quoting_batches(games, deciders(games)):
                 payoffs = by_task([p.payoffs(who, row[who], *near) for p, row, near in views])
                 chosen[:, who] = best_actions(payoffs, tastes[:, who])
             return chosen

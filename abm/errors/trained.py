@@ -1,10 +1,10 @@
 """What the error models that train coalitions have in common."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from abm.errors.trials import Trials, files_of
+from abm.errors.trials import Trials
 from abm.settings.network import Rounds
+from abm.settings.task import files_of
 from abm.testbed import Testbed
 from learning.records import LearningError
 from learning.settings import Learning
@@ -40,9 +40,6 @@ class FromTraining(error.ErrorModel):
         except LearningError as fault:
             key = f"market.error.learning.{fault.key}".rstrip(".")
             raise SettingError(key, fault.message) from None
-        for file in self.files():
+        for file in files_of(self.learning):
             if not file.is_file():
                 raise SettingError("market.error.learning", f"there is no file {file}")
-
-    def files(self) -> list[Path]:
-        return [] if self.learning is None else files_of(self.learning)

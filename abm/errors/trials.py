@@ -1,6 +1,7 @@
 """Coalitions that are really trained, and the cache of their test losses."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -12,15 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm.fingerprint import fingerprint
-from abm.settings.parts import file_of
+from abm.settings.task import files_of
 from abm.streams import stream
 from abm.testbed import Testbed
 from abm.training import Training
 from abm.work import rounded_steps
 from learning.cache import cache_folder
 from learning.records import Jobs
-from learning.settings import Classes, Column, Learning
+from learning.settings import Classes, Column
 from mechanisms.arrays import Floats, Ints
+
+log = logging.getLogger(__name__)
+"""Tells of each training, which can take minutes before a run's first round."""
 
 
 class Trials:
@@ -46,6 +50,7 @@ class Trials:
                 lock = FileLock(files[at].with_suffix(".lock"), blocking=wait)
                 with suppress(Timeout), lock:
                     if np.isnan(_stored(files[at])):
+                        log.info("training coalition %d of %d", at + 1, len(files))
                         draft = files[at].with_suffix(".draft")
                         draft.write_text(repr(self._train(coalitions[at])), "ascii")
                         draft.replace(files[at])
@@ -90,11 +95,6 @@ class Trials:
             "versions": [version("numpy"), version("torch")],
         }
         return cache_folder() / "coalitions" / fingerprint(decisive, files_of(settings))[:32]
-
-
-def files_of(settings: Learning) -> list[Path]:
-    """The user's files that this training reads."""
-    return [*settings.dataset.files(), *filter(None, [file_of(settings.model.kind)])]
 
 
 def _digest(array: NDArray[Any]) -> str:

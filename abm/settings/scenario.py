@@ -11,9 +11,9 @@ from abm.settings.families import BEHAVIOURS, AnyBehaviour, AnyMechanism
 from abm.settings.network import MAX_DEVICES, Capacity, Fleet, Group, Network, Rounds
 from abm.settings.parts import file_of
 from abm.settings.spread import ends
-from abm.settings.task import Market, Task
+from abm.settings.task import Market, Task, files_of
 from learning.settings import Learning
-from mechanisms.settings import SettingError, Settings, Share
+from mechanisms.settings import Part, SettingError, Settings, Share
 
 MAX_TASKS = 100
 
@@ -35,6 +35,13 @@ class Goal(Settings):
         if not self.model_dump(exclude_none=True):
             raise ValueError("expected a target, such as {test_accuracy: 0.85}")
         return self
+
+    def lacks(self, task: Task) -> SettingError | None:
+        """Why the task's rounds cannot be judged by this goal, if they cannot."""
+        for column in self.model_dump(exclude_none=True):
+            if wanted := task.lacks(column):
+                return SettingError(f"goal.{column}", f"needs {wanted}")
+        return None
 
     def met_by(self, row: Mapping[str, Any]) -> bool:
         """Whether a row of the table of rounds achieves it."""
@@ -98,6 +105,12 @@ class Scenario(Settings):
         )
         return (only,)
 
+    @property
+    def parts(self) -> list[Part]:
+        """The pluggable parts."""
+        tasks = [(t.mechanism, t.market.utility, t.market.error) for t in self.all_tasks]
+        return [self.behaviour, *(part for parts in tasks for part in parts if part is not None)]
+
     def key_of(self, task: Task, key: str) -> str:
         """Where a task's setting stands in this scenario."""
         own = key.partition(".")[0] in Task.model_fields
@@ -107,15 +120,9 @@ class Scenario(Settings):
         """The user's files that a run reads: tables, logs, data sets and plug-ins."""
         files = [self.devices.file] if isinstance(self.devices, Fleet) else []
         files += [self.capacity.trace.path] if self.capacity.trace else []
-        kinds = [self.behaviour.kind]
-        for task in self.all_tasks:
-            parts = (task.mechanism, task.market.utility, task.market.error)
-            kinds += [part.kind for part in parts if part is not None]
-            files += task.market.error.files() if task.market.error else []
-            if task.learning is not None:
-                kinds.append(task.learning.model.kind)
-                files += task.learning.dataset.files()
-        return list(dict.fromkeys([*files, *filter(None, map(file_of, kinds))]))
+        files += [f for task in self.all_tasks for each in task.trainings for f in files_of(each)]
+        plug_ins = (file_of(part.kind) for part in self.parts)
+        return list(dict.fromkeys([*files, *filter(None, plug_ins)]))
 
     @field_validator("devices", mode="before")
     @classmethod

@@ -1,13 +1,19 @@
 """The settings of one macro station's task."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from abm.settings.families import AnyError, AnyMechanism, AnyUtility
 from abm.settings.network import Amount, Name, PositiveAmount
-from learning.settings import Learning
+from abm.settings.parts import file_of
+from learning.settings import Learning, StudentTeacher
 from mechanisms.settings import SettingError, Settings
+
+_OF_CLASSES = {"test_accuracy", "accuracy_gain"}
+_OF_TRAINING = {*_OF_CLASSES, "test_loss", "realised_welfare"}
+_OF_WELFARE = {"expected_welfare", "optimal_welfare", "realised_welfare", "device_payoff"}
 
 
 class Market(Settings):
@@ -59,3 +65,23 @@ class Task(Settings):
     def validates(self) -> bool:
         """Whether anything scores models on validation data."""
         return self.market.returns == "accuracy-gain" or self.mechanism.scores_subsets
+
+    @property
+    def trainings(self) -> list[Learning]:
+        """Its own, and that of an error which trains coalitions on other settings."""
+        own = self.learning, getattr(self.market.error, "learning", None)
+        return [each for each in own if isinstance(each, Learning)]
+
+    def lacks(self, column: str) -> str | None:
+        """What the task would need for this column of its rounds to have values."""
+        if self.learning is None:
+            if column in _OF_TRAINING:
+                return "a `learning` section"
+        elif column in _OF_CLASSES and isinstance(self.learning.dataset, StudentTeacher):
+            return "data with classes, and student-teacher is a regression"
+        return "market.utility" if column in _OF_WELFARE and not self.market.utility else None
+
+
+def files_of(settings: Learning) -> list[Path]:
+    """The user's files that this training reads."""
+    return [*settings.dataset.files(), *filter(None, [file_of(settings.model.kind)])]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from abm import checkpoint
-from abm.faults import RunError, blame
+from abm.faults import RunError
 from abm.game import Game
 from abm.ledger import Entry
 from abm.model import FederatedModel
@@ -17,6 +17,7 @@ from abm.settings.scenario import Scenario
 from mechanisms import State
 from mechanisms.arrays import Floats, Mask
 from mechanisms.contract import OverspendingError
+from mechanisms.device_types import labels_of
 from mechanisms.settings import SettingError
 
 _SAVED_AFTER = 2
@@ -51,7 +52,7 @@ def _play(scenario: Scenario, folder: Path) -> Iterator[Breach]:
     while model.running:
         entries.append(entry := model.play_round()[0])
         yield from _money(entry)
-        _read_charts(model, entry)
+        model.macro_stations[0].charts(entry)
         if model.round == _SAVED_AFTER:
             checkpoint.save(model, folder)
 
@@ -91,6 +92,10 @@ def _money(entry: Entry) -> Iterator[Breach]:
         yield Rule.MONEY, f"{when}, device {device} {got}"
     if abs(expected.sum() + entry.summary.platform_balance - (value - cost).sum()) > dust.sum():
         yield Rule.MONEY, f"{when}, payoffs and the platform's balance do not sum to the welfare"
+    if game.terms.alike and game.terms.types is not None:
+        labels = labels_of(game.terms.types, outcome.actions)
+        if labels_of(labels, outcome.rewards, outcome.prices).max() > labels.max():
+            yield Rule.MONEY, f"{when}, alike is true, and one label got different quotes"
     for device in np.flatnonzero(entry.settled & (booked < -dust))[:1]:
         yield Rule.RATIONAL, f"{when}, device {device} settled for {booked[device]:.6g}"
 
@@ -101,16 +106,6 @@ def _expected(game: Game, joined: Mask, holders: Mask) -> Floats:
         quoted = game.payoffs_given(np.array([device]), joined, totals)
         payoffs[device] = (quoted.join if joined[device] else quoted.buy)[0]
     return payoffs
-
-
-def _read_charts(model: FederatedModel, entry: Entry) -> None:
-    mechanism, seen = model.macro_stations[0].task.mechanism, entry.game.seen
-    with blame("mechanism", mechanism, seen.round):
-        state = {name: array.copy() for name, array in entry.planned.items()}
-        for chart in mechanism.explain(seen, state).charts:
-            for series in chart.series:
-                if np.shape(series.x) != np.shape(series.y):
-                    raise ValueError(f"x and y of the series {series.label!r} differ in length")
 
 
 def _offer(game: Game, planned: State) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from learning.datasets.dataset import Dataset
 from learning.datasets.digits import read_digits
-from learning.datasets.download import PUBLISHED, download_folder, fetch
+from learning.datasets.download import PUBLISHED, downloaded, fetch, is_downloaded
 from learning.datasets.idx import read_idx_set
 from learning.records import LearningError
 from learning.settings import Digits, Images, OwnData
@@ -19,12 +19,9 @@ __all__ = ["PUBLISHED", "Dataset", "fetch", "load"]
 def load(source: Digits | Images | OwnData, *, download: bool = True) -> Dataset:
     """Read a data set. Without `download`, one that is not in the cache has only its labels."""
     if isinstance(source, Images) and source.path is None:
-        folder = download_folder(source.kind)
-        if not all(path.is_file() for path in source.files_in(folder)):
-            if not download:
-                return _outline(source.kind)
-            fetch(source.kind)
-        source = Images(kind=source.kind, path=folder)
+        if not download and not is_downloaded(source):
+            return _outline(source.kind)
+        source = downloaded(source)
     if isinstance(source, Images) and source.path and not source.path.is_dir():
         raise LearningError("dataset.path", f"there is no folder {source.path}")
     return _read(source, tuple(_version(path) for path in source.files()))

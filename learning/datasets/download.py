@@ -5,6 +5,7 @@ from pathlib import Path
 
 from learning.cache import cache_folder
 from learning.records import LearningError
+from learning.settings import Images
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,16 @@ PUBLISHED = {
 def download_folder(name: str) -> Path:
     """Where a data set's downloads are kept."""
     return cache_folder() / "data" / name
+
+
+def is_downloaded(source: Images) -> bool:
+    return all(path.is_file() for path in source.files_in(download_folder(source.kind)))
+
+
+def downloaded(source: Images) -> Images:
+    """A public data set in the cache, fetched if any of its files is missing."""
+    folder = download_folder(source.kind) if is_downloaded(source) else fetch(source.kind)
+    return Images(kind=source.kind, path=folder)
 
 
 def fetch(name: str) -> Path:

@@ -13,15 +13,11 @@ data = typer.Typer(no_args_is_help=True, help="Manage data sets.")
 def list_bundled() -> None:
     """Show the bundled scenarios, sweeps, mechanisms and behaviours."""
     from abm.settings.families import BEHAVIOURS, MECHANISMS
-    from scenarios.loading import bundled
-    from scenarios.sweeps.spec import bundled_sweeps
-
-    def headings(files: dict[str, Path]) -> dict[str, str]:
-        return {name: path.read_text("utf-8").lstrip("# ") for name, path in files.items()}
+    from scenarios.catalogue import bundled, heading
 
     sections = {
-        "Scenarios": headings(bundled()),
-        "Sweeps": headings(bundled_sweeps()),
+        "Scenarios": {name: heading(path) for name, path in bundled().items()},
+        "Sweeps": {name: heading(path) for name, path in bundled("sweep").items()},
         "Mechanisms": MECHANISMS.descriptions(),
         "Behaviours": BEHAVIOURS.descriptions(),
     }
@@ -37,11 +33,10 @@ def init(
 ) -> None:
     """Write a commented copy of a bundled scenario or sweep, to edit."""
     from abm.settings.parts import did_you_mean
+    from scenarios.catalogue import bundled
     from scenarios.document import InputError
-    from scenarios.loading import bundled
-    from scenarios.sweeps.spec import bundled_sweeps
 
-    files = bundled_sweeps() | bundled()
+    files = bundled("sweep") | bundled()
     if name not in files:
         hint = did_you_mean(name, list(files))
         raise InputError(f"no scenario or sweep is called {name!r}; {hint}")

@@ -1,10 +1,12 @@
 """A progress bar on standard error."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
+from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 
@@ -20,9 +22,32 @@ def progress_bar(noun: str, total: int) -> Iterator[Callable[[int, str], None]]:
         console=Console(stderr=True),
         refresh_per_second=4,
     )
-    with bar:
-        task = bar.add_task("", total=total)
+    task = bar.add_task("", total=total)
+    with bar, _trainings_told(lambda note: bar.update(task, description=note)):
         yield lambda done, note: bar.update(task, completed=done, description=note)
+
+
+@contextmanager
+def trainings_shown() -> Iterator[None]:
+    """A passing line that says which coalition is being trained, if any is."""
+    line = Live(console=Console(stderr=True, highlight=False), transient=True)
+    with line, _trainings_told(line.update):
+        yield
+
+
+@contextmanager
+def _trainings_told(tell: Callable[[str], None]) -> Iterator[None]:
+    class Teller(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            tell(record.getMessage())
+
+    log, teller = logging.getLogger("abm.errors.trials"), Teller()
+    log.setLevel(logging.INFO)
+    log.addHandler(teller)
+    try:
+        yield
+    finally:
+        log.removeHandler(teller)
 
 
 @contextmanager

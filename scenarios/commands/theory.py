@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from scenarios.commands.options import Assignments, ScenarioName
+from scenarios.terminal import show
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the same as JSON.")]
 
@@ -15,10 +16,12 @@ def analyze(
 ) -> None:
     """Show the optima with and without trading, and each type's network effect and region."""
     from scenarios import analysis
+    from scenarios.commands.progress import trainings_shown
     from scenarios.loading import parse_overrides
 
-    found = analysis.analyze(scenario, parse_overrides(assignments or []))
-    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
+    with trainings_shown():
+        found = analysis.analyze(scenario, parse_overrides(assignments or []))
+    show(json.dumps(found.to_dict(), indent=2) if as_json else found)
 
 
 def audit(scenario: ScenarioName, assignments: Assignments = None, as_json: AsJson = False) -> None:
@@ -30,6 +33,6 @@ def audit(scenario: ScenarioName, assignments: Assignments = None, as_json: AsJs
     from abm.audit import examination
     from scenarios.commands.progress import progress_bar
 
-    with progress_bar("Rounds", settings.rounds) as show:
-        found = examination.audit(settings, show)
-    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
+    with progress_bar("Rounds", settings.rounds) as advance:
+        found = examination.audit(settings, advance)
+    show(json.dumps(found.to_dict(), indent=2) if as_json else found)

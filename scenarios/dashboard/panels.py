@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from abm.faults import RunError, blame
+from abm.faults import RunError
 from mechanisms import Chart
 from scenarios import plots
 from scenarios.dashboard.recording import RecordedModel
-from scenarios.plots.words import title_of
+from scenarios.plots.words import WELFARE_CAPTION, title_of
 
 KINDS = (
     "network",
@@ -82,9 +82,8 @@ def panels(models: Mapping[str, RecordedModel], task: int = 0) -> list[Panel]:
     lead = 0 if compared else 1
     shown += own[:lead]
     if rounds["expected_welfare"].notna().any():
-        caption = "What the model is worth to its holders, less the cost of the work."
         draw = in_time(plots.welfare_against_optimum, rounds, by="mechanism", from_zero=True)
-        shown.append(Panel("welfare", "Welfare", caption, draw))
+        shown.append(Panel("welfare", "Welfare", WELFARE_CAPTION, draw))
     shown += curve("accuracy", "test_accuracy", "The shared model, on data that it has not seen.")
     if not any(panel.kind == "welfare" for panel in shown):
         shown += curve("work", "steps_delivered", "The training that reached the macro station.")
@@ -113,14 +112,11 @@ def _network(model: RecordedModel, task: int) -> Panel:
 
 
 def _own_view(model: RecordedModel, task: int) -> Iterator[Panel]:
-    entry, mechanism = model.last[task], model.macro_stations[task].task.mechanism
-    state = {name: array.copy() for name, array in entry.planned.items()}
     try:
-        with blame("the chart of mechanism", mechanism, model.round):
-            for chart in mechanism.explain(entry.game.seen, state).charts:
-                draw = partial(plots.chart, shown=replace(chart, title=""))
-                caption = str(chart.caption) or "The mechanism's own view of this round."
-                yield Panel("mechanism", str(chart.title), caption, draw, _content(chart))
+        for chart in model.macro_stations[task].charts(model.last[task]):
+            draw = partial(plots.chart, shown=replace(chart, title=""))
+            caption = str(chart.caption) or "The mechanism's own view of this round."
+            yield Panel("mechanism", str(chart.title), caption, draw, _content(chart))
     except RunError as error:
         # A chart is no part of the run, which goes on.
         yield Panel("mechanism", "No chart", str(error), partial(plots.note, text=""))

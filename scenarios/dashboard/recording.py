@@ -26,10 +26,7 @@ class RecordedModel(FederatedModel):
         # From 3.5, Mesa's page passes only plain values, and on Reset a `scenario` of its own.
         kwargs.pop("scenario", None)
         super().__init__(source if isinstance(source, Scenario) else load(source), rng, **kwargs)
-        tasks = [station.task.name for station in self.macro_stations]
-        rows = len(self.population) * len(tasks) * self.settings.rounds
-        keep = self.settings.record_devices and rows <= MOST_DEVICE_ROWS
-        self._recorder = Recorder(self.population, tasks, devices=keep)
+        self._recorder = Recorder(self, MOST_DEVICE_ROWS)
         self._tables: dict[str, pa.Table] = {}
         self._regions: list[Any] = []
 

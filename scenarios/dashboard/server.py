@@ -16,7 +16,7 @@ from scenarios.document import InputError
 from scenarios.loading import load
 
 _NEEDED = ("solara", "ipyvue", "ipyvuetify")
-_INSTALL = 'in the project\'s folder, run: pip install ".[dashboard]"'
+_INSTALL = "run: pip install 'fl-abm[dashboard]'"
 
 
 def serve(source: str, host: str, port: int, ready: Callable[[str], None]) -> None:

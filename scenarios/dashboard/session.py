@@ -9,10 +9,10 @@ from typing import Any
 
 from abm.faults import RunError
 from abm.settings.scenario import Scenario
-from learning.datasets.download import download_folder
+from learning.datasets.download import is_downloaded
 from learning.records import LearningError
-from learning.settings import Images
 from mechanisms.settings import SettingError
+from scenarios.catalogue import bundled, heading
 from scenarios.dashboard import downloads
 from scenarios.dashboard.choices import Choices
 from scenarios.dashboard.controls import Control, menu
@@ -21,7 +21,8 @@ from scenarios.dashboard.panels import panels
 from scenarios.dashboard.readout import readout
 from scenarios.dashboard.recording import RecordedModel
 from scenarios.document import InputError
-from scenarios.loading import bundled, load
+from scenarios.inputs import published_data
+from scenarios.loading import load
 from scenarios.plots.words import short_kind
 
 _LARGE_PANELS = 2
@@ -97,7 +98,7 @@ class Session:
     def controls(self) -> list[Control]:
         names = dict.fromkeys([*bundled(), self._own_name])
         file = bundled().get(self.name)
-        about = file.read_text("utf-8").partition("\n")[0].lstrip("# ") if file else ""
+        about = heading(file) if file else ""
         return [menu("scenario", "Scenario", names, self.name, about), *self._setup.controls]
 
     def view(self) -> dict[str, Any]:
@@ -161,13 +162,9 @@ def name_of(source: str | Path | Scenario) -> str:
 
 
 def _refuse_downloads(scenario: Scenario) -> None:
-    for task in scenario.all_tasks:
-        data = task.learning and task.learning.dataset
-        if isinstance(data, Images) and data.path is None:
-            if all(file.is_file() for file in data.files_in(download_folder(data.kind))):
-                continue
-            raise SettingError(
-                scenario.key_of(task, "learning.dataset"),
-                f"{data.kind} is not on this computer, and the dashboard downloads nothing;"
-                f" run `flabm data fetch {data.kind}`, then press Reset",
+    for source in published_data(scenario):
+        if not is_downloaded(source):
+            raise InputError(
+                f"{source.kind} is not on this computer, and the dashboard downloads nothing;"
+                f" run `flabm data fetch {source.kind}`, then press Reset"
             )

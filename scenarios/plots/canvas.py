@@ -83,13 +83,18 @@ def save(whole: Figure, stem: str | Path) -> list[Path]:
     return list(files)
 
 
-def measure(axis: Axis, column: str, text: str | None = None) -> None:
+def measure(axis: Axis, column: str) -> None:
     """Name a numeric axis after a column, and tick it in that column's unit."""
-    axis.set_label_text(literal(name_of(column) if text is None else text))
+    label_axis(axis, name_of(column), whole=column in _COUNTS, share=column in SHARES)
+
+
+def label_axis(axis: Axis, text: str, *, whole: bool = False, share: bool = False) -> None:
+    """Name a numeric axis, and tick it in whole numbers, in percent, or plainly."""
+    axis.set_label_text(literal(text))
     if axis.get_scale() == "linear":
-        whole, most = column in _COUNTS, 8 if axis.axis_name == "y" else 6  # type: ignore[attr-defined]
+        most = 8 if axis.axis_name == "y" else 6  # type: ignore[attr-defined]
         axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1))
-    axis.set_major_formatter(FuncFormatter(_percent) if column in SHARES else _Short())
+    axis.set_major_formatter(FuncFormatter(_percent) if share else _Short())
 
 
 def legend(ax: Axes, handles: Sequence[Artist] | None = None, title: str | None = None) -> None:

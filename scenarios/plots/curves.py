@@ -92,7 +92,7 @@ def _draw(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None, alone: 
     if is_numeric(table[x]):
         _lines(ax, table, x, y, by, alone)
     else:
-        _dots(ax, table, x, y, by, alone)
+        _dots(ax, table, x, y, by)
 
 
 def _lines(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None, alone: str) -> None:
@@ -126,7 +126,7 @@ def _lines(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None, alone:
     ax.grid(axis="y", linewidth=0.6)
 
 
-def _dots(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None, alone: str) -> None:
+def _dots(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None) -> None:
     series = series_of(table, by or x)
     apart = by not in {None, x}
     for place, (label, look, part) in enumerate(series):

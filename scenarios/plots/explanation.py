@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mechanisms import Chart
-from scenarios.plots.canvas import FONT, legend, measure
+from scenarios.plots.canvas import FONT, label_axis, legend
 from scenarios.plots.palette import looks
 from scenarios.plots.words import literal
 
@@ -33,7 +33,7 @@ def chart(ax: Axes, shown: Chart) -> None:
                 style |= {"marker": look.marker, "markersize": 6.5}
         ax.plot(x, y, color=look.colour, label=literal(str(series.label)), **style)
     ax.set_title(literal(str(shown.title), 80), fontsize=FONT + 1)
-    measure(ax.xaxis, "round" if whole_x else "", str(shown.x_label))
-    measure(ax.yaxis, "", str(shown.y_label))
+    label_axis(ax.xaxis, str(shown.x_label), whole=whole_x)
+    label_axis(ax.yaxis, str(shown.y_label))
     ax.grid(linewidth=0.6)
     legend(ax)

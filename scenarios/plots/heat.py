@@ -12,7 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.patches import Patch
 
-from scenarios.plots.canvas import FONT, legend, measure, note
+from scenarios.plots.canvas import FONT, label_axis, legend, measure, note
 from scenarios.plots.cells import cell_means, is_numeric, values_of
 from scenarios.plots.palette import GREY, INK, PALE
 from scenarios.plots.words import SHARES, label_of, literal, name_of, number
@@ -43,7 +43,7 @@ def heat_map(
     norm = Normalize(-max(-low, high), max(-low, high)) if signed else Normalize(low, high)
     shades = colormaps["RdBu" if signed else "viridis"].with_extremes(bad=PALE)
     mesh = ax.pcolormesh(range(len(across)), range(len(up)), grid, cmap=shades, norm=norm)
-    _colour_bar(ax, mesh, value)
+    measure(_colour_bar(ax, mesh), value)
     if max(len(across), len(up) / 2) <= _MOST_NUMBERED:
         for (row, column), mean in np.ndenumerate(grid):
             text = f"{mean:.1%}" if value in SHARES else number(mean, 3)
@@ -70,9 +70,9 @@ def capacity_by_region(ax: Axes, online: pd.DataFrame) -> None:
     if online.empty:
         return note(ax, "No device was online")
     regions = values_of(online["edge"])
-    first, last = 1, int(online["round"].max())
+    last = int(online["round"].max())
     rows = pd.Index(regions).get_indexer(pd.Index(online["edge"]))
-    cells = rows * last + online["round"].to_numpy() - first
+    cells = rows * last + online["round"].to_numpy() - 1
     compute, nominal = (
         np.bincount(cells, online[column], len(regions) * last).reshape(-1, last)
         for column in ("compute", "nominal")
@@ -83,11 +83,11 @@ def capacity_by_region(ax: Axes, online: pd.DataFrame) -> None:
         change,
         cmap=colormaps["RdBu"].with_extremes(bad=GREY),
         norm=Normalize(-reach, reach),
-        extent=(first - 0.5, last + 0.5, len(regions) - 0.5, -0.5),
+        extent=(0.5, last + 0.5, len(regions) - 0.5, -0.5),
         aspect="auto",
         interpolation="none",
     )
-    _colour_bar(ax, image, "accuracy_gain", "Compute against nominal")
+    label_axis(_colour_bar(ax, image), "Compute against nominal", share=True)
     measure(ax.xaxis, "round")
     _name_cells(ax.yaxis, regions, _MOST_TICKS)
     ax.set_ylabel("Region")
@@ -96,15 +96,15 @@ def capacity_by_region(ax: Axes, online: pd.DataFrame) -> None:
     return None
 
 
-def _colour_bar(ax: Axes, colours: ScalarMappable, column: str, text: str | None = None) -> None:
+def _colour_bar(ax: Axes, colours: ScalarMappable) -> Axis:
     whole = ax.get_figure(root=True)
     assert whole is not None
     bar = whole.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
     bar.ax.spines["outline"].set_visible(False)
     bar.ax.tick_params(labelsize=FONT - 1, length=2.5, width=0.7)
-    measure(bar.ax.yaxis, column, text)
     bar.ax.yaxis.label.set_size(FONT)  # type: ignore[attr-defined]
     ax.spines[:].set_visible(False)
+    return bar.ax.yaxis
 
 
 def _name_cells(axis: Axis, values: Sequence[Any], most: int) -> None:

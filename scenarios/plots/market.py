@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from scenarios.plots.canvas import FONT, legend, measure
+from scenarios.plots.canvas import FONT, label_axis, legend, measure
 from scenarios.plots.cells import cell_means, series_of, values_of
 from scenarios.plots.palette import ACTIONS, BLUE, INK, ORANGE, VERMILION
 from scenarios.plots.words import label_of, literal, number, title_of
@@ -60,7 +60,7 @@ def who_joined(ax: Axes, groups: pd.DataFrame, by: str | None = None) -> None:
     ax.set(xlim=(0, 1), ylim=(rows.max(initial=0) + margin, -margin))
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
-    measure(ax.xaxis, "settled", "Share of devices")
+    label_axis(ax.xaxis, "Share of devices", share=True)
     ax.set_xticks([0, 0.5, 1])
     legend(ax, [Patch(color=ACTIONS[key], label=name) for key, name in _ACTION_NAMES.items()])
 
@@ -106,7 +106,7 @@ def money(ax: Axes, rounds: pd.DataFrame, x: str = "round") -> None:
             ax.fill_between(places, means["low"], means["high"], color=colour, alpha=0.16, lw=0)
     ax.axhline(0, color="#6B7078", linewidth=0.7)
     measure(ax.xaxis, x)
-    measure(ax.yaxis, "rewards_paid", "Money per round")
+    label_axis(ax.yaxis, "Money per round")
     ax.grid(axis="y", linewidth=0.6)
     legend(ax)
 

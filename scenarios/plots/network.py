@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 
+from abm.ledger import OFFLINE, Entry
 from abm.population import Population
 from mechanisms import Action
 from mechanisms.arrays import Floats, Ints, Mask
@@ -17,7 +18,6 @@ from scenarios.plots.palette import ACTIONS, GREY, INDIGO, INK, VERMILION
 from scenarios.plots.words import literal, number
 
 if TYPE_CHECKING:
-    from abm.ledger import Entry
     from abm.model import FederatedModel
 
 MOST_DEVICES = 1200
@@ -26,12 +26,11 @@ MOST_REGIONS = 40
 
 _MOST_BANDS = 6
 _MACRO, _EDGE, _TOP = 0.95, 0.78, 0.70
-_OFFLINE = len(Action)
 _STATES = {
     Action.JOIN: ("Joins", ACTIONS["joined"], "o"),
     Action.BUY: ("Buys", ACTIONS["bought"], "s"),
     Action.ABSTAIN: ("Abstains", "#AEB3BB", "v"),
-    _OFFLINE: ("Offline", ACTIONS["offline"], "x"),
+    OFFLINE: ("Offline", ACTIONS["offline"], "x"),
 }
 
 
@@ -52,20 +51,19 @@ def network(ax: Axes, model: "FederatedModel", task: int = 0) -> None:
     if not model.last:
         return note(ax, "The network appears after the first round")
     entry, population = model.last[task], model.population
-    states = np.where(entry.game.seen.online, entry.outcome.actions, _OFFLINE)
     columns = min(population.edge_count, MOST_REGIONS)
     column_of = np.arange(population.edge_count) * columns // population.edge_count
     ax.set(xlim=(0, columns), ylim=(0, 1))
 
     if len(population) > MOST_DEVICES or columns < population.edge_count:
-        keys = _shares(ax, states, column_of[population.edge], columns)
+        keys = _shares(ax, entry.states, column_of[population.edge], columns)
         bands = {_TOP / 2: f"{len(population):,}\ndevices,\nas shares"}
     else:
         whole = ax.get_figure(root=True)
         assert whole is not None
         width, height = 72 * whole.get_size_inches() * ax.get_position().size
         seating = seat(population, width, height)
-        keys, bands = _devices(ax, entry, states, seating, columns), seating.bands
+        keys, bands = _devices(ax, entry, seating, columns), seating.bands
     if not model.relays.all():
         next(key for key in keys if key.get_label() == "Offline").set_label("Offline or unreached")
     keys += _stations(ax, model, task, column_of)
@@ -118,12 +116,10 @@ def seat(population: Population, width: float, height: float) -> Seating:
     )
 
 
-def _devices(
-    ax: Axes, entry: "Entry", states: Ints, seating: Seating, columns: int
-) -> list[Line2D]:
+def _devices(ax: Axes, entry: Entry, seating: Seating, columns: int) -> list[Line2D]:
     boxes = _boxes(np.arange(columns), np.zeros(columns), np.full(columns, _TOP))
     ax.add_collection(PolyCollection(boxes, facecolors="#F1F3F5", linewidths=0))
-    outcome, keys = entry.outcome, []
+    outcome, states, keys = entry.outcome, entry.states, []
     money = outcome.rewards - outcome.prices
     widest, most = min(0.86 * seating.spacing, 20), np.abs(money).max()
     areas = widest**2 * (0.25 + 0.75 * np.abs(money) / (most or np.inf))

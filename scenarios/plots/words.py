@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from scenarios.terminal import amount
+
 _NAMES = {
     "joined": "Joined (devices)",
     "bought": "Bought the model (devices)",
@@ -49,6 +51,8 @@ MINUS = "\N{MINUS SIGN}"
 SHARES = {"test_accuracy", "accuracy_gain", "goal_reached", "settled"}
 """The columns that are shown as percentages."""
 
+WELFARE_CAPTION = "What the model is worth to its holders, less the cost of the work."
+
 _KIND_WITH_SETTINGS = re.compile(r"^\{kind: ([^,]+), (.+)\}$")
 
 
@@ -72,10 +76,6 @@ def moment_of(column: str) -> str:
     return "Over the whole run." if whole else "In the last round."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def label_of(value: Any) -> str:
     """A swept value, or the name of a mechanism or a group, as text."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
@@ -93,10 +93,8 @@ def short_kind(kind: str) -> str:
 
 
 def number(value: float, digits: int = 4) -> str:
-    """An amount to so many significant digits, or more if that spares an exponent."""
-    amount = float(value) + 0.0
-    form = ",.0f" if 10 ** (digits - 1) <= abs(amount) < 1e9 else f".{digits}g"
-    return re.sub("^-", MINUS, f"{amount:{form}}")
+    """An amount, short enough for a figure."""
+    return re.sub("^-", MINUS, amount(float(value), digits, longest=1e9))
 
 
 def literal(text: str, longest: int = 60) -> str:

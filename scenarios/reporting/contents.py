@@ -7,6 +7,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+CURVES = {"test_accuracy": "accuracy-curves", "test_loss": "loss-curves"}
+"""The columns that are always drawn round by round, with the names of their files."""
+
 
 @dataclass(frozen=True)
 class Illustration:

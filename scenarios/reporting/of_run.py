@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 
 from scenarios import plots
 from scenarios.document import InputError
-from scenarios.plots.words import SHARES, label_of, short_kind, title_of
+from scenarios.plots.words import SHARES, WELFARE_CAPTION, label_of, short_kind, title_of
 from scenarios.recap import recap
-from scenarios.reporting.contents import Contents, Illustration, Section, Table
+from scenarios.reporting.contents import CURVES, Contents, Illustration, Section, Table
 from scenarios.reporting.formats import amounts
 from scenarios.result import Result, read
 from scenarios.sweeps.result import refuse_unknown
@@ -53,15 +53,13 @@ def run_contents(folder: Path, x: str | None, y: str | None, by: str | None) -> 
 
 
 def _figures(rounds: pd.DataFrame, groups: pd.DataFrame, y: str | None) -> Iterator[Illustration]:
-    names = {"test_accuracy": "accuracy-curves", "test_loss": "loss-curves"}
-    for column in dict.fromkeys([y or "steps_delivered", *names]):
+    for column in dict.fromkeys([y or "steps_delivered", *CURVES]):
         if rounds[column].notna().any():
             draw = partial(_alone, plots.learning_curves, rounds, column, by="mechanism")
-            yield Illustration(names.get(column, "curves"), title_of(column), "", draw)
+            yield Illustration(CURVES.get(column, "curves"), title_of(column), "", draw)
     if rounds["expected_welfare"].notna().any():
         draw = partial(_alone, plots.welfare_against_optimum, rounds, by="mechanism")
-        caption = "What the model is worth to its holders, less the cost of the work."
-        yield Illustration("welfare", "Welfare", caption, draw)
+        yield Illustration("welfare", "Welfare", WELFARE_CAPTION, draw)
     caption = "The numbers are devices per round."
     yield Illustration(
         "who-joined", "Who joined", caption, partial(_alone, plots.who_joined, groups)

@@ -6,12 +6,13 @@ import pandas as pd
 
 from scenarios.document import InputError
 from scenarios.plots.cells import is_numeric
-from scenarios.plots.words import counted, label_of
+from scenarios.plots.words import label_of
 from scenarios.reporting import sweep_tables
 from scenarios.reporting.contents import Contents, Section, Table
 from scenarios.reporting.sweep_figures import Design, illustrations
 from scenarios.sweeps.result import SweepResult, refuse_unknown
 from scenarios.sweeps.summary import metrics_of
+from scenarios.terminal import counted
 
 
 def sweep_contents(sweep: SweepResult, x: str | None, y: str | None, by: str | None) -> Contents:
@@ -60,7 +61,7 @@ def _findings(sweep: SweepResult, design: Design, runs: pd.DataFrame) -> list[Ta
     scenarios = [sweep.record["scenario"] | cell["differs"] for cell in sweep.record["cells"]]
     goals = {_in_words(scenario["goal"] or {}) for scenario in scenarios}
     goal = f" ({goals.pop()})" if len(goals) == 1 else ""
-    for place, budget in enumerate(sweep.budget_axes):
+    for place, budget in enumerate(sweep.budget_axes if runs["goal_reached"].notna().any() else []):
         table = sweep_tables.budget_table(runs, budget, design.beside(budget), goal)
         tables.append(replace(table, name=f"{table.name}-{place + 1}") if place else table)
     return [*tables, sweep_tables.summary_table(runs, design.varied, design.y)]

@@ -10,7 +10,7 @@ from scenarios import plots, statistics
 from scenarios.plots.cells import cell_means, is_numeric, values_of
 from scenarios.plots.market import MOST_GROUPS
 from scenarios.plots.words import moment_of, title_of
-from scenarios.reporting.contents import Illustration
+from scenarios.reporting.contents import CURVES, Illustration
 from scenarios.reporting.grids import Panels
 
 _MOST_BARS = 48
@@ -73,7 +73,7 @@ def illustrations(
                 yield _against_key(design, runs, column, optimum=column == welfare)
         if design.by and design.y in filled:
             yield _heat_map(design, runs)
-    for column in dict.fromkeys([design.y, "test_accuracy", "test_loss"]):
+    for column in dict.fromkeys([design.y, *CURVES]):
         plottable = column in filled and column in rounds
         if plottable and (not design.varied or _moves(design, rounds, column)):
             yield _curves(design, rounds.astype(colours), column)
@@ -119,9 +119,8 @@ def _curves(design: Design, rounds: pd.DataFrame, column: str) -> Illustration:
     panels = Panels.of(rounds, _number_last(design, rounds))
     optimum = column == "expected_welfare"
     plot = plots.welfare_against_optimum if optimum else plots.learning_curves
-    names = {"test_accuracy": "accuracy-curves", "test_loss": "loss-curves"}
     return Illustration(
-        names.get(column, "curves"),
+        CURVES.get(column, "curves"),
         f"{title_of(column)}, round by round",
         f"{design.spread()}{panels.remark}",
         partial(panels.figure, partial(plot, y=column, by=by), 1.9 if panels.count > 3 else 2.3),

@@ -20,8 +20,6 @@ from scenarios.sweeps.result import SweepResult, refuse_unknown
 from scenarios.sweeps.summary import metrics_of
 from scenarios.sweeps.sweeping import Watcher, run_grid
 
-_NEED_TRAINING = ("test_accuracy", "test_loss", "accuracy_gain", "realised_welfare")
-_NEED_UTILITY = ("expected_welfare", "optimal_welfare", "realised_welfare", "device_payoff")
 _NEED_GOAL = ("goal_reached", "rounds_to_goal", "paid_to_goal")
 
 
@@ -78,11 +76,8 @@ def compare(
 def _refuse_useless(metric: str, grid: Grid, workers: int | None) -> None:
     """Refuse a metric that no run will have, before the runs are spent on it."""
     scenario = Scenario.model_validate_json(grid.cells[0].settings)
-    tasks = scenario.all_tasks
-    if metric in _NEED_TRAINING and not any(task.learning for task in tasks):
-        raise InputError(f"the metric {metric} needs a `learning` section")
-    if metric in _NEED_UTILITY and not any(task.market.utility for task in tasks):
-        raise InputError(f"the metric {metric} needs market.utility")
+    if all(lacking := [task.lacks(metric) for task in scenario.all_tasks]):
+        raise InputError(f"the metric {metric} needs {lacking[0]}")
     if metric in _NEED_GOAL and scenario.goal is None:
         raise InputError(f"the metric {metric} needs a `goal`")
     if metric not in (*COLUMNS[2:], *TOTALS.names):

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from scenarios.document import InputError
-from scenarios.loading import read_record
+from scenarios.record import read_record
 from scenarios.storage import JOURNAL, SWEEP_RECORD, RunFolder
 from scenarios.sweeps.grid import Grid
 

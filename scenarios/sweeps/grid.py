@@ -17,7 +17,7 @@ from abm.settings.scenario import Scenario
 from learning.settings import Images
 from mechanisms.settings import SettingError
 from scenarios.document import Document, InputError
-from scenarios.inputs import identity, input_files, parts_of, published_data
+from scenarios.inputs import identity, input_files, published_data
 from scenarios.loading import open_scenario
 from scenarios.sweeps.axes import Label, labels_of, seeds_of, text
 from scenarios.sweeps.changes import Change, changed, changes_of, refuse_clashes
@@ -140,7 +140,7 @@ def _refuse_excess(cells: int, seeds: int) -> None:
 
 def _refuse_unreachable(scenario: Scenario) -> None:
     """Workers find a part by its kind, which must not lead to another class, or to none."""
-    for part in parts_of(scenario):
+    for part in scenario.parts:
         family = next(family for family in FAMILIES.values() if isinstance(part, family.base))
         known = part.kind in family.kinds() and family.resolve(part.kind) is type(part)
         if not known and not file_of(part.kind):

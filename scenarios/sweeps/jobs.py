@@ -16,9 +16,10 @@ from abm.settings.problems import validated
 from abm.settings.scenario import Scenario
 from mechanisms.settings import SettingError
 from scenarios.inputs import identity, relocated
-from scenarios.running import recorder_for, totals_of
+from scenarios.record import totals_of
 from scenarios.sweeps.dispatch import SECONDS_PER_BATCH, Job
 from scenarios.sweeps.journal import Run
+from scenarios.tables import Recorder
 
 # Classes are built on first use, and a cluster's worker may have several threads.
 _VALIDATING = threading.Lock()
@@ -52,7 +53,7 @@ def play(jobs: Sequence[Job], homes: Mapping[Path, Path]) -> list[Run]:
 
 def _run(job: Job, scenario: Scenario) -> Run:
     model = FederatedModel(scenario.model_copy(update={"seed": job.seed}), check=False)
-    recorder = recorder_for(model)
+    recorder = Recorder(model)
     while model.running:
         for entry in model.play_round():
             recorder.add(entry)

@@ -1,6 +1,5 @@
 """A sweep's findings as plain text for a terminal."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,7 +8,7 @@ from scenarios.statistics import LOWER_IS_BETTER
 from scenarios.sweeps.axes import text
 from scenarios.sweeps.grid import describe
 from scenarios.sweeps.result import SweepResult
-from scenarios.terminal import printable
+from scenarios.terminal import amount, printable, table
 
 _REASONS_SHOWN = 5
 
@@ -37,7 +36,7 @@ def ranking_text(ranking: pd.DataFrame, metric: str, by: str = "mechanism") -> s
     reference = "baseline" if (ranking["verdict"] == "baseline").any() else "leader"
     return (
         f"{printable(metric)} at the end of each run; {direction} is better\n\n"
-        f"{_table([*shown, *header], rows)}\n\n"
+        f"{table([*shown, *header], rows)}\n\n"
         f"Differences are from the {reference}, seed by seed, and corrected for multiple"
         " comparisons."
     )
@@ -56,8 +55,8 @@ def budgets_text(budgets: pd.DataFrame, key: str) -> str:
         ]
         for row in budgets.to_dict("records")
     ]
-    table = _table([*shown, key, "reached the goal", "95% interval"], rows)
-    return f"The least budget that reaches the goal nine times in ten\n\n{table}"
+    found = table([*shown, key, "reached the goal", "95% interval"], rows)
+    return f"The least budget that reaches the goal nine times in ten\n\n{found}"
 
 
 def failures_text(result: SweepResult) -> str:
@@ -76,17 +75,9 @@ def failures_text(result: SweepResult) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [[printable(cell) for cell in row] for row in [header, *rows]]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-
-
 def _interval(low: float, high: float, sign: str = "") -> str:
     return "" if pd.isna(low) else f"{_number(low, sign)} to {_number(high, sign)}"
 
 
 def _number(value: Any, sign: str = "") -> str:
-    if pd.isna(value):
-        return ""
-    return f"{value:{sign},.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:{sign},.5g}"
+    return "" if pd.isna(value) else amount(value, 5, sign)

@@ -11,7 +11,7 @@ import pandas as pd
 from abm.settings.parts import did_you_mean
 from scenarios import statistics
 from scenarios.document import InputError
-from scenarios.loading import read_record
+from scenarios.record import read_record
 from scenarios.result import stored_table
 from scenarios.storage import JOURNAL, SWEEP_RECORD
 from scenarios.sweeps.summary import metrics_of, summary_of
@@ -88,7 +88,7 @@ class SweepResult:
         within = self._beside(budget)
         if isinstance(self.record["axes"][budget][0], str) or not self._has_goal():
             raise InputError(f"the least {budget} needs an axis of numbers, and a `goal`")
-        columns = [*within, budget, "seed", "goal_reached"]
+        columns = [*within, budget, "seed", "status", "goal_reached"]
         runs = self.runs if "runs" in vars(self) else self._frame("runs", columns=columns)
         return statistics.least_budget(runs, budget, within=within, reliability=reliability)
 

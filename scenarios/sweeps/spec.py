@@ -9,10 +9,9 @@ import numpy as np
 from pydantic import BaseModel, Field, field_validator
 
 from abm.settings.network import Name
-from abm.settings.parts import did_you_mean
 from mechanisms.settings import Settings
+from scenarios.catalogue import bundled, located
 from scenarios.document import Document, InputError
-from scenarios.loading import BUNDLED
 
 Source = str | Path | Mapping[str, Any]
 
@@ -43,12 +42,7 @@ def open_sweep(source: Source, name: str) -> tuple[Document, Path]:
     """A sweep as typed, and the folder from which its relative paths start."""
     if isinstance(source, Mapping):
         return Document(name, plain(source)), Path()
-    path = Path(source)
-    if not path.is_file() and str(source) in bundled_sweeps():
-        path = bundled_sweeps()[str(source)]
-    elif not path.exists():
-        hint = did_you_mean(str(source), list(bundled_sweeps()))
-        raise InputError(f"{path} is neither a file nor a bundled sweep; {hint}")
+    path = located(source, "sweep")
     document = Document.read(path)
     if not isinstance(document.data, dict) or document.data.keys() & {"devices", "format_version"}:
         raise InputError(f"{path}: expected a sweep, with `scenario:` and `vary:`")
@@ -58,16 +52,10 @@ def open_sweep(source: Source, name: str) -> tuple[Document, Path]:
 def is_sweep(source: str) -> bool:
     """Whether a file or a bundled name is meant as a sweep, and not as a scenario."""
     if not Path(source).is_file():
-        return source in bundled_sweeps()
+        return source in bundled("sweep")
     data = Document.read(Path(source)).data
     keys = data.keys() if isinstance(data, dict) else set()
     return "format_version" not in keys and bool(keys & {"scenario", "vary", "cases"})
-
-
-def bundled_sweeps() -> dict[str, Path]:
-    """The bundled sweeps' files, by name."""
-    files = sorted((BUNDLED / "sweeps").glob("*.yaml"), key=lambda path: path.stem)
-    return {path.stem: path for path in files}
 
 
 def plain(value: Any) -> Any:

@@ -8,8 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from learning.datasets.download import downloaded
 from scenarios.document import InputError
-from scenarios.inputs import downloaded
 from scenarios.storage import JOURNAL, locked
 from scenarios.sweeps.dispatch import Job, Workers, dispatch
 from scenarios.sweeps.folder import claim
@@ -107,7 +107,7 @@ def _workers(
     grid: Grid, count: int | None, scheduler: str | None, out: Path, jobs: int
 ) -> AbstractContextManager[Workers]:
     # Once and here, so that workers need no network and do not all download at once.
-    downloads = [path for source in grid.published for path in downloaded(source)]
+    downloads = [path for source in grid.published for path in downloaded(source).files()]
     if scheduler is None:
         return local_workers(count, jobs)
     from scenarios.sweeps.cluster import cluster_workers

@@ -89,6 +89,14 @@ class PaysByBatch(Sound):
         return Terms(seen.online, lambda who, _: Quote(0.3 * len(who)), sets_price=False)
 
 
+class FalselyAlike(Sound):
+    keeps_budget = False
+
+    def terms(self, seen, state):
+        one_label = np.zeros(len(seen.asks), dtype=int)
+        return Terms(seen.online, lambda who, _: Quote(seen.asks[who]), one_label, alike=True)
+
+
 class DrawsUnseeded(Sound):
     def terms(self, seen, state):
         return seen.fund_in_order(np.random.default_rng().permutation(len(seen.asks)))
@@ -127,6 +135,7 @@ class CountsItsCalls(Sound):
         (DrawsABadChart, "runs", "differ in length"),
         (IgnoresTheCap, "cap", "over the cap of 4"),
         (SharesByBatch, "money", "was quoted a payoff of"),
+        (FalselyAlike, "money", "one label got different quotes"),
         (PaysByBatch, "loss", "settled for -"),
         (DrawsUnseeded, "pure", "gave other terms"),
         (LearnsFromAGlobal, "pure", "the same seed gave another run"),

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from scenarios import InputError, load, read, run
+from scenarios.catalogue import bundled
 from scenarios.cli import main
-from scenarios.loading import bundled
 
 
 @pytest.fixture
@@ -107,3 +107,22 @@ def test_heavy_imports_are_late(arguments, unwanted):
         [sys.executable, "-c", script, *arguments], capture_output=True, check=True, text=True
     )
     assert not unwanted & set(done.stdout.split())
+
+
+@pytest.mark.parametrize("command", ["analyze", "audit"])
+def test_a_name_cannot_steer_the_terminal(flabm, command):
+    output = flabm(command, "semts", "--set", 'devices.large.name="big\\e[2J"').out
+    assert "big\\x1b[2J" in output
+    assert "\x1b" not in output
+
+
+def test_coalitions_in_training_are_shown(flabm, monkeypatch, tmp_path):
+    monkeypatch.setenv("FLABM_CACHE", str(tmp_path))
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TTY_INTERACTIVE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    market = {"error": {"kind": "measured", "learning": {}}, "utility": "exponential"}
+    scenario = {"devices": [{"count": 2, "samples": 20, "cost": 1}], "market": market}
+    (tmp_path / "s.json").write_text(json.dumps(scenario | {"mechanism": "guided", "rounds": 1}))
+    assert "training coalition 2 of 2" in flabm("analyze", "s.json").err
+    assert "training coalition" not in flabm("analyze", "s.json").err

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from abm import Scenario
 from abm.checks import checked
 from scenarios import InputError, load, run
+from scenarios.catalogue import bundled
 from scenarios.document import Document
-from scenarios.loading import bundled, parse_overrides, scenario_of
+from scenarios.loading import parse_overrides, scenario_of
 
 CLEAN = """\
 rounds: 3

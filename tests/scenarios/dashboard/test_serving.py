@@ -22,7 +22,7 @@ def test_a_missing_or_wrong_extra_is_named(monkeypatch):
 
     for version, message in ((absent, "needs solara"), (lambda name: "3.0", "ipyvue older than 3")):
         monkeypatch.setattr(server, "version", version)
-        with pytest.raises(InputError, match=rf'{message}.*pip install "\.\[dashboard\]"'):
+        with pytest.raises(InputError, match=rf"{message}.*pip install 'fl-abm\[dashboard\]'"):
             server.serve("semts", "127.0.0.1", 0, print)
 
 

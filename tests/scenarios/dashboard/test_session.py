@@ -8,12 +8,12 @@ import pytest
 
 from abm.checks import checked
 from scenarios import load, run
+from scenarios.catalogue import bundled
 from scenarios.dashboard.choices import Choices
 from scenarios.dashboard.easel import SMALL, Easel
 from scenarios.dashboard.panels import panels
 from scenarios.dashboard.recording import RecordedModel
 from scenarios.dashboard.session import Session
-from scenarios.loading import bundled
 
 WORLD = {
     "rounds": 4,
@@ -139,3 +139,11 @@ def test_kept_axes_draw_the_same_picture_as_new_ones():
     assert {"network", "mechanism", "actions", "money", "capacity"} <= easels.keys()
     for panel, picture in zip(shown, kept, strict=True):
         assert picture == Easel(SMALL).picture(panel), panel.kind
+
+
+def test_nothing_is_downloaded_for_an_error_that_trains(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLABM_CACHE", str(tmp_path))
+    monkeypatch.setattr("learning.datasets.download.fetch", pytest.fail)
+    error = {"kind": "calibrated", "learning": {"dataset": "mnist"}}
+    session = Session(load("semts", {"market.error": error}))
+    assert "run `flabm data fetch mnist`" in session.problem

@@ -6,9 +6,8 @@ import pytest
 
 from mechanisms.builtin.fl_imp import FlImp
 from scenarios import InputError, load
-from scenarios.loading import bundled
+from scenarios.catalogue import bundled
 from scenarios.sweeps.grid import plan
-from scenarios.sweeps.spec import bundled_sweeps
 
 
 def settings(grid):
@@ -147,4 +146,4 @@ def test_a_class_that_workers_cannot_find_is_refused():
 
 def test_bundled_sweeps_are_valid_and_have_names_of_their_own():
     assert plan("budgets").runs == 240
-    assert not bundled().keys() & bundled_sweeps().keys()
+    assert not bundled().keys() & bundled("sweep").keys()

@@ -1,78 +1,33 @@
-"""Means with intervals, paired comparisons, and the least budget that reaches a goal.
-
-Tables are laid out as a sweep's are. Seeds are the independent draws, and a null is no value.
-"""
+"""Ranks, and comparisons that are paired by seed."""
 
 from collections.abc import Iterator, Sequence
 from math import comb, nan
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import special
 
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Mask
+from scenarios.statistics.estimates import (
+    ALPHA,
+    SHARES,
+    Estimate,
+    codes_of,
+    mean_interval,
+    split,
+    summarise,
+)
 
-ALPHA = 0.05
 LOWER_IS_BETTER = frozenset(
     {"test_loss", "expected_error", "rounds_to_goal", "clock_seconds", "train_seconds"}
     | {"rewards_paid", "paid_for_nothing", "pilot_paid", "total_paid", "paid_to_goal"}
 )
 NO_CLEAR_DIFFERENCE = "no clear difference"
 
-_SHARES = ("goal_reached", "settled")
 _UNTIL_GOAL = ("rounds_to_goal", "paid_to_goal")
 # A difference this small beside the values themselves is rounding.
 _DUST = 1e-12
-
-
-class Estimate(NamedTuple):
-    """A mean with its 95% interval. What cannot be estimated is NaN."""
-
-    mean: float
-    low: float
-    high: float
-    seeds: int
-
-
-def mean_interval(values: ArrayLike, alpha: float = ALPHA) -> Estimate:
-    """Student's interval for the mean of the values that are not null. One value gives none."""
-    known = np.asarray(values, dtype=np.float64)
-    known = known[~np.isnan(known)]
-    mean = float(known.mean()) if len(known) else nan
-    half = float(_half_width(known.std(ddof=1), len(known), alpha)) if len(known) > 1 else nan
-    return Estimate(mean, mean - half, mean + half, len(known))
-
-
-def summarise(table: pd.DataFrame, by: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
-    """A row for each group of rows and each metric, in the table's order.
-
-    The columns are `by`, `metric`, `mean`, its 95% interval `low` and `high`, the percentiles
-    `p05` and `p95`, and the `count` of values. `goal_reached` and `settled` get exact intervals.
-    """
-    keys, codes = table[list(by)], _codes(table, by)
-    groups = table[list(metrics)].astype(np.float64).groupby(codes)
-    mean, count = groups.mean().to_numpy().ravel(), groups.count().to_numpy().ravel()
-    half = _half_width(groups.std().to_numpy().ravel(), count, ALPHA)
-    firsts = np.unique(codes, return_index=True)[1]
-    names = np.tile(np.array(metrics, dtype=object), len(firsts))
-    low, high = mean - half, mean + half
-    shares = np.isin(names, _SHARES) & (count > 1)
-    low[shares], high[shares] = _share_interval(np.rint(mean * count)[shares], count[shares])
-    return (
-        keys.iloc[firsts.repeat(len(metrics))]
-        .reset_index(drop=True)
-        .assign(
-            metric=names,
-            mean=mean,
-            low=low,
-            high=high,
-            p05=groups.quantile(0.05).to_numpy().ravel(),
-            p95=groups.quantile(0.95).to_numpy().ravel(),
-            count=count,
-        )
-    )
 
 
 def default_metric(runs: pd.DataFrame) -> str:
@@ -101,18 +56,18 @@ def rank(
         raise ValueError(f"several runs share a {by} and a seed; name the other axes in `within`")
     entrants = [*within, by]
     table = summarise(runs, entrants, [metric])[[*entrants, "mean", "low", "high", "count"]]
-    codes = _codes(runs, entrants)
+    codes = codes_of(runs, entrants)
     values = runs[metric].astype(np.float64)
     if metric in _UNTIL_GOAL:
         # Missing the goal is worse than any time or price. Dropping such runs would reward it.
         values = values.mask(runs["goal_reached"].astype(np.float64) == 0, np.inf)
     by_seed = np.full((len(table), runs["seed"].nunique()), nan)
-    by_seed[codes, _codes(runs, ["seed"])] = values
+    by_seed[codes, codes_of(runs, ["seed"])] = values
     outcomes = runs.select_dtypes("number").drop(columns=["seed", "train_seconds"], errors="ignore")
     seedless = (outcomes.groupby(codes).nunique() <= 1).all(axis=1).to_numpy()
 
     rows: dict[int, dict[str, Any]] = {}
-    for _, contest in _split(table, within):
+    for _, contest in split(table, within):
         who = contest.index.to_numpy()
         reference = None if baseline is None else contest[by].tolist().index(baseline)
         results = zip(who, _contest(by_seed[who], seedless[who], metric, reference), strict=True)
@@ -121,44 +76,6 @@ def rank(
     ranking = table.iloc[list(rows)].reset_index(drop=True)
     ranking.insert(len(within), "rank", found.pop("rank"))
     return ranking.join(found)
-
-
-def least_budget(
-    runs: pd.DataFrame,
-    budget: str = "market.budget",
-    *,
-    within: Sequence[str] = ("task",),
-    reliability: float = 0.9,
-) -> pd.DataFrame:
-    """For each combination of `within`, the least swept budget that reaches the goal reliably.
-
-    That is on at least the share `reliability` of the seeds, where a failed run is a miss. The
-    columns are `within`, `budget` (NaN if none does), and at that budget, or else at the largest,
-    `reached`, `runs`, `share` and the share's exact 95% interval, `low` and `high`.
-    """
-    if runs.duplicated([*within, budget, "seed"]).any():
-        raise ValueError("several runs share a budget and a seed; name the other axes in `within`")
-    rows = []
-    for keys, part in _split(runs, within):
-        hits = part["goal_reached"].astype(np.float64).fillna(0)
-        tally = hits.groupby(part[budget].to_numpy()).agg(["sum", "size"])
-        enough = tally[tally["sum"] / tally["size"] >= reliability]
-        reached, tried = enough.iloc[0] if len(enough) else tally.iloc[-1]
-        low, high = _share_interval(reached, tried) if tried > 1 else (nan, nan)
-        found = {"budget": enough.index[0] if len(enough) else nan}
-        counts = {"reached": int(reached), "runs": int(tried), "share": reached / tried}
-        rows.append(keys | found | counts | {"low": float(low), "high": float(high)})
-    return pd.DataFrame(rows)
-
-
-def _split(runs: pd.DataFrame, by: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    parts = runs.groupby(list(by), sort=False, dropna=False) if by else [((), runs)]
-    return ((dict(zip(by, keys, strict=True)), part) for keys, part in parts)
-
-
-def _codes(table: pd.DataFrame, by: Sequence[str]) -> Ints:
-    """Each row's group, numbered in the order in which they appear."""
-    return table.groupby(list(by), sort=False, dropna=False).ngroup().to_numpy()
 
 
 def _contest(
@@ -219,7 +136,7 @@ def _paired(
     if not gains.any():
         return gain, 1.0, pairs
     lean = gain.mean
-    if finite.all() and metric not in _SHARES and np.ptp(gains) > dust:
+    if finite.all() and metric not in SHARES and np.ptp(gains) > dust:
         t = abs(gain.mean) / gains.std(ddof=1) * np.sqrt(pairs)
         p_value = 2 * special.stdtr(pairs - 1, -t)
     elif finite.all() and certain:
@@ -238,16 +155,3 @@ def _verdict(signed_p_value: float, pairs: int) -> str:
     if abs(signed_p_value) >= ALPHA:
         return NO_CLEAR_DIFFERENCE
     return "worse" if np.signbit(signed_p_value) else "better"
-
-
-def _half_width(deviation: Any, count: Any, alpha: float) -> Any:
-    counts, back = np.unique(np.maximum(count, 2), return_inverse=True)
-    quantiles = special.stdtrit(counts - 1, 1 - alpha / 2) / np.sqrt(counts)
-    return quantiles[back].reshape(np.shape(count)) * deviation
-
-
-def _share_interval(hits: Any, count: Any) -> tuple[Any, Any]:
-    """Clopper and Pearson's."""
-    low = special.betaincinv(np.maximum(hits, 1), count - hits + 1, ALPHA / 2)
-    high = special.betaincinv(hits + 1, np.maximum(count - hits, 1), 1 - ALPHA / 2)
-    return np.where(hits > 0, low, 0), np.where(hits < count, high, 1)

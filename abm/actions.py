@@ -1,0 +1,86 @@
+"""Which actions are open to devices, and what they would gain by others.
+
+Actions are (tasks, devices) arrays. A device joins at most one task, and may buy other models.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from abm.game import Game, Payoffs
+from mechanisms import Action
+from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.contract import ContractError
+
+
+def deciders(games: Sequence[Game]) -> Mask:
+    """The devices with a choice to make."""
+    anywhere: Mask = np.logical_or.reduce([game.has_choice for game in games])
+    return anywhere
+
+
+def open_actions(games: Sequence[Game], actions: Ints) -> Ints:
+    """A copy in which every device abstains from what is closed to it."""
+    kept = np.full(actions.shape, Action.ABSTAIN, dtype=np.int8)
+    for game, wanted, row in zip(games, actions, kept, strict=True):
+        joined = (wanted == Action.JOIN) & game.invited
+        row[joined] = Action.JOIN
+        if game.for_sale and joined.any():
+            row[(wanted == Action.BUY) & game.seen.online] = Action.BUY
+    return kept
+
+
+def checked_actions(games: Sequence[Game], decided: Ints) -> Ints:
+    """A behaviour's answer, refused if a device works where it cannot. No model, no purchase."""
+    actions, shape = np.asarray(decided), (len(games), len(games[0].costs))
+    if actions.shape != shape or actions.dtype.kind not in "iu":
+        raise ContractError(f"actions must be whole numbers, of shape {shape}")
+    if not 0 <= actions.min(initial=0) <= actions.max(initial=0) < len(Action):
+        raise ContractError("an action must be Action.ABSTAIN, Action.JOIN or Action.BUY")
+    kept, joined = open_actions(games, actions), actions == Action.JOIN
+    if (joined != (kept == Action.JOIN)).any():
+        raise ContractError("a device joined although it was not invited")
+    if len(games) > 1 and (joined.sum(axis=0) > 1).any():
+        raise ContractError("a device joined more than one task")
+    return kept
+
+
+def best_actions(payoffs: Payoffs, tastes: Floats | None = None) -> Ints:
+    """Join the task that adds most, and buy the other models that are worth their price."""
+    gains = payoffs.join - np.maximum(payoffs.buy, 0)
+    joins = gains >= np.maximum(gains.max(axis=0), 0) - payoffs.tolerance
+    if len(gains) > 1:
+        favourite = np.where(joins, 0 if tastes is None else tastes, -1).argmax(axis=0)
+        joins &= np.arange(len(gains))[:, None] == favourite
+    buys = payoffs.buy >= -payoffs.tolerance
+    return np.where(joins, np.int8(Action.JOIN), buys * np.int8(Action.BUY))
+
+
+def by_task(payoffs: Sequence[Payoffs]) -> Payoffs:
+    """One task's payoffs to a row."""
+    return Payoffs(*(np.array(field) for field in zip(*payoffs, strict=True)))
+
+
+def regrets(present: Ints, payoffs: Payoffs) -> Floats:
+    """What each device would gain from its best actions; 0 where that is within a tie."""
+    outside = np.maximum(payoffs.buy, 0)
+    best = outside.sum(axis=0) + np.maximum((payoffs.join - outside).max(axis=0), 0)
+    now = np.select([present == Action.JOIN, present == Action.BUY], [payoffs.join, payoffs.buy])
+    gains = best - now.sum(axis=0)
+    return np.where(gains > payoffs.tolerance.sum(axis=0), gains, 0)
+
+
+def regrets_at(games: Sequence[Game], actions: Ints) -> Floats:
+    """What each device would gain by moving alone. In an equilibrium, all are 0."""
+    joined = actions == Action.JOIN
+    tasks = [(game, row, game.totals(row)) for game, row in zip(games, joined, strict=True)]
+    gains = np.zeros(actions.shape[1])
+    for who in quoting_batches(games, deciders(games)):
+        payoffs = by_task([game.payoffs_given(who, row, totals) for game, row, totals in tasks])
+        gains[who] = regrets(actions[:, who], payoffs)
+    return gains
+
+
+def quoting_batches(games: Sequence[Game], devices: Mask) -> list[Ints]:
+    """These devices, in batches that every task can quote at once."""
+    return min(games, key=lambda game: game.batch_size).batches(devices)

@@ -1,0 +1,30 @@
+"""The scenarios and sweeps that come with the package."""
+
+from pathlib import Path
+
+from abm.settings.parts import did_you_mean
+from scenarios.document import InputError
+
+BUNDLED = Path(__file__).with_name("bundled")
+
+
+def bundled(noun: str = "scenario") -> dict[str, Path]:
+    """The files of the bundled scenarios, or of the sweeps, by name."""
+    folder = BUNDLED / "sweeps" if noun == "sweep" else BUNDLED
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"), key=lambda p: p.stem)}
+
+
+def located(source: str | Path, noun: str, folder: Path = Path()) -> Path:
+    """The user's file of this name, or else the bundled one."""
+    path, files = folder / source, bundled(noun)
+    if not path.is_file() and str(source) in files:
+        return files[str(source)]
+    if not path.exists():
+        hint = did_you_mean(str(source), list(files))
+        raise InputError(f"{path} is neither a file nor a bundled {noun}; {hint}")
+    return path
+
+
+def heading(path: Path) -> str:
+    """What a bundled file says of itself."""
+    return path.read_text("utf-8").partition("\n")[0].lstrip("# ")

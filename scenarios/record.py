@@ -1,0 +1,75 @@
+"""`run.json`: what was run, by which software, and what it came to."""
+
+import json
+import platform
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from abm.fingerprint import digest
+from abm.settings.scenario import Scenario
+from scenarios.document import InputError
+from scenarios.inputs import identity, input_files
+
+if TYPE_CHECKING:
+    from abm.model import FederatedModel
+
+FORMAT_VERSION = 1
+
+
+def record_of(scenario: Scenario) -> dict[str, Any]:
+    """What `run.json` says before the run."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "scenario": scenario.model_dump(mode="json"),
+        "fingerprint": identity(scenario),
+        "inputs": {str(path): digest(path) for path in input_files(scenario)},
+        "versions": dict(versions()),
+    }
+
+
+def totals_of(model: "FederatedModel") -> list[dict[str, Any]]:
+    """For each task, what it has paid in all, and when it reached the goal, if that applies."""
+    goal, totals = model.settings.goal, []
+    for station in model.macro_stations:
+        account, judged = station.account, goal is not None and not goal.lacks(station.task)
+        totals.append(
+            {
+                "task": station.task.name,
+                "pilot_paid": account.pilot_paid,
+                "total_paid": account.total_paid,
+                "goal_reached": account.rounds_to_goal is not None if judged else None,
+                "rounds_to_goal": account.rounds_to_goal,
+                "paid_to_goal": account.paid_to_goal,
+            }
+        )
+    return totals
+
+
+def findings_of(model: "FederatedModel") -> dict[str, Any]:
+    """What `run.json` adds after the run. `error_fits` has each task with a calibrated error."""
+    curves = {station.task.name: station.testbed.curve for station in model.macro_stations}
+    fits = {task: asdict(curve.fit) for task, curve in curves.items() if curve and curve.fit}
+    return {"totals": totals_of(model), "error_fits": fits}
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A result's `run.json`."""
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        if record["format_version"] <= FORMAT_VERSION and record["scenario"]:
+            return record
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is not the record of a run") from None
+    raise InputError(f"{path} has format {record['format_version']}; upgrade fl-abm to read it")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """What a result's record says of the software that made it."""
+    packages = ("fl-abm", "mesa", "numpy", "scipy", "pandas", "torch")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}

@@ -1,0 +1,20 @@
+"""Means with intervals, paired comparisons, and the least budget that reaches a goal.
+
+Tables are laid out as a sweep's are. Seeds are the independent draws, and a null is no value.
+"""
+
+from scenarios.statistics.budgets import least_budget
+from scenarios.statistics.estimates import ALPHA, Estimate, mean_interval, summarise
+from scenarios.statistics.ranking import LOWER_IS_BETTER, NO_CLEAR_DIFFERENCE, default_metric, rank
+
+__all__ = [
+    "ALPHA",
+    "LOWER_IS_BETTER",
+    "NO_CLEAR_DIFFERENCE",
+    "Estimate",
+    "default_metric",
+    "least_budget",
+    "mean_interval",
+    "rank",
+    "summarise",
+]
