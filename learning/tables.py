@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ def read_table(
         if name not in blank:
             table.refuse(name, column, pc.is_null(column), "the cell is empty")
         if name in text:
-            columns[name] = column.to_pandas().array
+            columns[name] = _composed(column)
         else:
             columns[name] = table.numbers(name, column, plain[name])
     return pd.DataFrame(columns, index=pd.Index(sheet.lines, name="line"))
@@ -166,6 +167,12 @@ class _Table:
             row = pc.index(bad, True).as_py()
             problem = problem.format(repr(str(column[row].as_py())[:60]))
             raise cell_error(self.path, self.key, int(self.sheet.lines[row]), name, problem)
+
+
+def _composed(column: pa.Array) -> Any:
+    """Text in which an accent is written one way, so that names which look equal are."""
+    cells = column.to_pandas()
+    return (cells.str.normalize("NFC") if pc.string_is_ascii(column).false_count else cells).array
 
 
 def _plain_numbers(column: pa.Array) -> pa.Array | None:

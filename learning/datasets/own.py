@@ -82,7 +82,8 @@ def _read_archive(source: OwnData) -> tuple[Samples, Blame]:
     def column(name: str) -> NDArray[Any]:
         if (values := take(name)).size != len(values):
             raise LearningError(KEY, f"{path}: expected one value for each sample in {name!r}")
-        return np.char.strip(values.ravel().astype(str)).astype(object)
+        names = pd.Series(values.ravel().astype(str)).str.strip().str.normalize("NFC")
+        return names.to_numpy(object)
 
     labels, owners = column(source.label), column(source.client) if source.client else None
     features = {name: take(name) for name in source.features or [*arrays]}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 from ruamel.yaml import YAML
 
 from mechanisms.arrays import Floats
@@ -15,23 +16,15 @@ from scenarios.sweeps.summary import as_text
 
 # What is this small beside the largest number is rounding.
 _DUST = 1e-12
-_LATEX = {
-    **{letter: f"\\{letter}" for letter in "#$%&_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\textquotedbl{}",
-    # After the end of a row or a rule, these would be read as its options.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    MINUS: "$-$",
-    "\N{GREEK SMALL LETTER SIGMA}": r"$\sigma$",
-    "\N{SUPERSCRIPT TWO}": "$^2$",
-}
+# After the end of a row or a rule, the first three would be read as its options.
+_KEPT_AS_TEXT = {"[": "{[}", "]": "{]}", "*": "{*}", '"': r"\textquotedbl"}
+_LATEX = UnicodeToLatexEncoder(
+    conversion_rules=[
+        UnicodeToLatexConversionRule(RULE_DICT, str.maketrans(_KEPT_AS_TEXT)),
+        "defaults",
+    ],
+    unknown_char_warning=False,
+)
 
 
 def amounts(table: pd.DataFrame, share: bool = False, *, signed: bool = False) -> list[list[str]]:
@@ -103,5 +96,5 @@ def as_latex(shown: pd.DataFrame, words: int) -> bytes:
 
 
 def latex_text(text: str) -> str:
-    escaped = "".join(_LATEX.get(letter, letter) for letter in " ".join(text.split()))
+    escaped = _LATEX.unicode_to_latex(" ".join(text.split()))
     return re.sub(r"-(?=-)", "-{}", escaped)

@@ -61,7 +61,6 @@ def test_images_get_their_channels_first(tmp_path):
         ("d.csv", {"label": [0, 1] * 19 + ["NA", 1]}, "line 40.*missing label"),
         ("d.csv", {"label": ["cat", "dog"] * 19 + ["Cat"] * 2}, "line 40.*same class as 'cat'"),
         ("d.csv", {"label": ["cat", "dog"] * 19 + ["dog."] * 2}, "same class as 'dog'"),
-        ("d.csv", {"label": ["th\xe9", "b"] * 19 + ["the\u0301"] * 2}, "same class"),
         ("d.csv", {"label": 1}, "1 different values"),
         ("d.csv", {"label": ROWS}, "40 different values"),
         ("d.csv", {"a": "red"}, "line 2, column 'a'.*list the others"),

@@ -75,6 +75,17 @@ def test_optional_blank_and_other_columns(tmp_path):
         read(tmp_path, ",id,speed\n0,a,1\n", others=True)
 
 
+def test_both_ways_to_write_an_accent_are_one_name(tmp_path):
+    table = read(tmp_path, "id,speed\nZoé,1\nZoe\N{COMBINING ACUTE ACCENT},2\n")
+    assert table["id"].tolist() == ["Zoé", "Zoé"]
+
+
+def test_a_table_of_several_blocks(tmp_path):
+    cells = np.arange(300_000).reshape(-1, 300)
+    text = pd.DataFrame(cells).add_prefix("x").to_csv(index=False)
+    np.testing.assert_array_equal(read(tmp_path, text, text=[], numbers=[], others=True), cells)
+
+
 def test_parquet(tmp_path):
     path = tmp_path / "fleet.parquet"
     columns = {"ID": [7, 8], "speed": [1.5, None], "up": [True, False], "size": ["1", "2"]}

@@ -64,7 +64,7 @@ def test_a_sweep_s_report(swept):
     assert "12 of the 36 runs failed" in text
     assert html.escape(NAME) in text
     assert not re.search("<script|<b>", text)
-    assert r"=\textless{}script\textgreater{}\$\textbackslash{}x\$ \& 5\%" in (
+    assert r"=\ensuremath{<}script\ensuremath{>}\${\textbackslash}x\$ \& 5\%" in (
         out / "ranking.tex"
     ).read_text("utf-8")
 
@@ -156,4 +156,7 @@ def test_names_stay_text_in_files_and_numbers_stay_numbers():
         "é,2.0",
         ",3.0",
     ]
-    assert latex_text("[a]--b_\n^") == r"{[}a{]}-{}-b\_ \textasciicircum{}"
+    assert latex_text("[a]--b_\n^") == r"{[}a{]}-{}-b\_ {\textasciicircum}"
+    assert (
+        latex_text("\N{GREEK SMALL LETTER ALPHA} ≤ 1") == r"\ensuremath{\alpha} \ensuremath{\leq} 1"
+    )
