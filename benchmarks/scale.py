@@ -51,14 +51,17 @@ def world(devices: int, mechanism: str, types: int = 20) -> dict:
     }
 
 
-def measure(devices: int, rounds: int, mechanism: str) -> tuple[float, float, float, float]:
+def measure(
+    devices: int, rounds: int, mechanism: str, changes: list[str]
+) -> tuple[float, float, float, float]:
     """Seconds to the end of round 1, the mean and the worst of later rounds, and peak GB."""
     from abm.checks import checked
     from scenarios import run
+    from scenarios.loading import parse_overrides
 
     ends = [time.perf_counter()]
     with tempfile.TemporaryDirectory() as out:
-        scenario = checked(world(devices, mechanism), {"rounds": rounds})
+        scenario = checked(world(devices, mechanism), {"rounds": rounds} | parse_overrides(changes))
         run(scenario, out, watch=lambda _: ends.append(time.perf_counter()))
     first, *later = (end - start for start, end in itertools.pairwise(ends))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
@@ -70,13 +73,14 @@ def main() -> None:
     parser.add_argument("--devices", default="100000,1000000")
     parser.add_argument("--rounds", default="5")
     parser.add_argument("--mechanisms", default=",".join(MAIN))
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     given = parser.parse_args()
     print("| Mechanism | Devices | Rounds | To round 1, s | Later: mean, s | Worst, s | Peak, GB |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     sizes = (map(int, numbers.split(",")) for numbers in (given.devices, given.rounds))
     for mechanism, devices, rounds in itertools.product(given.mechanisms.split(","), *sizes):
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            figures = process.submit(measure, devices, rounds, mechanism).result()
+            figures = process.submit(measure, devices, rounds, mechanism, given.set).result()
         cells = " | ".join(f"{figure:.3g}" for figure in figures)
         print(f"| `{mechanism}` | {devices:,} | {rounds:,} | {cells} |", flush=True)
 

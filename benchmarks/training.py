@@ -5,7 +5,7 @@
 
 The private network keeps the ports that Ray and Gloo open away from other machines. The data are
 those of Debian's `dataset-fashion-mnist`. A time is the median round after the first, training
-and averaging only. Only ratios from one run mean anything. All engines start from the same
+and averaging only. A ratio is the median over the turns, with its range. All engines start from the same
 weights; fl-abm draws its own shards, cohorts and batches.
 """
 
@@ -64,15 +64,23 @@ def time_peer(
     return report["seconds_per_round"], report["test_accuracy"]
 
 
-def compare(python: Path, peers: list[str], workload: str, rounds: int, folder: Path) -> None:
-    start = first_weights(workload, folder)
-    ours, accuracy = time_flabm(workload, rounds, folder)
-    print(f"| {workload} | fl-abm | {ours:.3g} | 1 | {rounds} | {accuracy:.3f} |")
-    for peer in peers:
-        count = min(rounds, FLOWER_ROUNDS) if peer == "flower" else rounds
-        seconds, accuracy = time_peer(python, peer, workload, count, start)
-        figures = f"{seconds:.3g} | {seconds / ours:.1f} | {count} | {accuracy:.3f}"
-        print(f"| {workload} | {peer} | {figures} |", flush=True)
+def compare(python: Path, peers: list[str], workload: str, rounds: int, turns: int) -> None:
+    """The engines take turns, so that a slow spell of the machine falls on all of them."""
+    counts = {"fl-abm": rounds} | {
+        p: min(rounds, FLOWER_ROUNDS) if p == "flower" else rounds for p in peers
+    }
+    with tempfile.TemporaryDirectory() as name:
+        start = first_weights(workload, Path(name))
+        found = [
+            [time_flabm(workload, rounds, Path(name))]
+            + [time_peer(python, peer, workload, counts[peer], start) for peer in peers]
+            for _ in range(turns)
+        ]
+    seconds, accuracies = np.array(found).T
+    for (engine, count), own, accuracy in zip(counts.items(), seconds, accuracies, strict=True):
+        low, middle, high = np.percentile(own / seconds[0], [0, 50, 100])
+        figures = f"{np.median(own):.3g} | {middle:.1f} ({low:.1f} to {high:.1f})"
+        print(f"| {workload} | {engine} | {figures} | {count} | {accuracy[-1]:.3f} |", flush=True)
 
 
 def main() -> None:
@@ -83,6 +91,7 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--turns", type=int, default=3)
     args = parser.parse_args()
     if args.rounds < 2:
         parser.error("--rounds must be at least 2: the first round is not timed")
@@ -90,8 +99,7 @@ def main() -> None:
     print("| Workload | Engine | Seconds a round | Times fl-abm's | Rounds | Test accuracy |")
     print("|---|---|---|---|---|---|")
     for workload in args.workloads:
-        with tempfile.TemporaryDirectory() as folder:
-            compare(args.python, args.peers, workload, args.rounds, Path(folder))
+        compare(args.python, args.peers, workload, args.rounds, args.turns)
 
 
 if __name__ == "__main__":

@@ -169,4 +169,7 @@ module.exports = {
   .flabm figure { grid-column: span 3; }
   .flabm figure.large { grid-column: span 6; }
 }
+/* Jupyter would squeeze so tall an output into a small box that scrolls. */
+.jp-CodeCell.jp-mod-outputsScrolled .jp-Cell-outputArea:has(.flabm) { height: auto; max-height: none; }
+.jp-OutputArea .flabm aside { height: auto; }
 </style>

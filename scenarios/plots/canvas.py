@@ -39,6 +39,13 @@ _EXPORT: dict[Any, Any] = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hash
 _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
+class _Shown(Figure):
+    """A notebook draws a plain `Figure` only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        return encoded(self, "png", dpi=144)
+
+
 def figure(
     rows: int = 1,
     columns: int = 1,
@@ -49,7 +56,7 @@ def figure(
 ) -> tuple[Figure, Any]:
     """A figure and its axes, as `pyplot.subplots` gives them. `size` is the whole, in inches."""
     size = size or (max(4.6, 3.5 * columns), 3.3 if rows == 1 else 3.0 * rows)
-    whole = Figure(figsize=size, layout=layout)  # type: ignore[arg-type]
+    whole = _Shown(figsize=size, layout=layout)  # type: ignore[arg-type]
     with mpl.rc_context(_STYLE):
         axes = whole.subplots(rows, columns, **subplots)
     for ax in whole.axes:

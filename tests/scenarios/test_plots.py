@@ -104,6 +104,10 @@ def test_names_stay_text():
     assert {*names, "$1 or $2", "x y", "$y$", "200k"} <= words_in(whole)
 
 
+def test_a_notebook_gets_a_picture_of_a_figure():
+    assert plots.figure()[0]._repr_png_().startswith(b"\x89PNG")
+
+
 def test_files_are_repeatable_and_have_no_type_3_fonts():
     def files():
         whole, ax = plots.figure(size=(2, 2))
