@@ -5,8 +5,8 @@
 
 The private network keeps the ports that Ray and Gloo open away from other machines. The data are
 those of Debian's `dataset-fashion-mnist`. A time is the median round after the first, training
-and averaging only. A ratio is the median over the turns, with its range. All engines start from the same
-weights; fl-abm draws its own shards, cohorts and batches.
+and averaging only. A ratio is the median over the turns, with its range. All engines start
+from the same weights; fl-abm draws its own shards, cohorts and batches.
 """
 
 import argparse
