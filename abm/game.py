@@ -37,6 +37,8 @@ class Game:
     free_riders: Mask
     price: float | None
     """`market.price`."""
+    by_type: bool = False
+    """Whether the mechanism's quote is `ByType`."""
 
     @cached_property
     def invited(self) -> Mask:
@@ -98,7 +100,7 @@ class Game:
 
     def payoffs_among(self, who: Ints, members: Mask, totals: Floats, faced: Ints) -> Payoffs:
         """The same, where `who[k]` faces row `faced[k]` of `totals`, and is in it if a member."""
-        asked, copies = self._distinct(who, 2 * faced + members)
+        asked, copies = self._distinct(who, situations=2 * faced + members)
         others = totals.T.take(faced[asked], axis=1).T
         others -= members[asked, None] * self.tallies(who[asked])
         return Payoffs(*(field[copies] for field in self._payoffs(who[asked], others)))
@@ -160,8 +162,11 @@ class Game:
         return Payoffs(join, buy, TIE * stakes)
 
     def _distinct(self, who: Ints, situations: Ints) -> tuple[Ints | slice, Ints | slice]:
-        """The places of the devices to ask, and for each device the place of its answer."""
-        if not self.terms.alike or len(who) < _FEW:
+        """The places of the devices to ask, and for each device the place of its answer.
+
+        Devices of one kind share an answer if their `situations` are equal too.
+        """
+        if not self.by_type or len(who) < _FEW:
             return slice(None), slice(None)
         questions = situations * len(self.costs) + self._kinds[who]
         alike = Types.of(np.ones(len(who), dtype=bool), questions)

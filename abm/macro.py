@@ -17,7 +17,7 @@ from abm.testbed import Testbed
 from abm.training import Progress, Training
 from abm.work import Delivery, deliver
 from abm.world import Conditions
-from mechanisms import Action, Chart, Coalitions, Observation, Outcome, Quote, State
+from mechanisms import Action, ByType, Chart, Coalitions, Observation, Outcome, Quote, State
 from mechanisms.arrays import Floats, Ints, Mask, read_only
 from mechanisms.contract import (
     check_spending,
@@ -63,14 +63,22 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
         mechanism = self.task.mechanism
         with blame("mechanism", mechanism, seen.round):
             planned = checked_state(mechanism.plan(seen, _copy(state)))
-            terms = checked_terms(mechanism.terms(seen, _copy(planned)), seen)
+            posted = mechanism.terms(seen, _copy(planned))
+            terms = checked_terms(posted, seen)
 
         def quote(who: Ints, joined: Coalitions) -> Quote:
             with blame("mechanism", mechanism, seen.round):
                 return terms.quote(who, joined)
 
-        free_riders, price = self.testbed.population.free_rider, self.task.market.price
-        return Game(seen, replace(terms, quote=quote), self.true_costs, free_riders, price), planned
+        game = Game(
+            seen,
+            replace(terms, quote=quote),
+            self.true_costs,
+            self.testbed.population.free_rider,
+            self.task.market.price,
+            by_type=isinstance(posted.quote, ByType),
+        )
+        return game, planned
 
     def collect(
         self, game: Game, planned: State, actions: Ints, conditions: Conditions, *, settled: bool

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,9 +129,10 @@ def _grouped(rows: Integers, keys: NDArray[Any]) -> dict[Any, Integers]:
 
 
 def _classes_held(partition: Classes, clients: Clients, present: int) -> Integers:
-    key, names = "partition.classes", clients.group_names
+    key, names = "partition.classes", [normalize("NFC", name) for name in clients.group_names]
     asked = partition.classes
-    by_group = asked if isinstance(asked, dict) else dict.fromkeys(names, asked)
+    typed = asked if isinstance(asked, dict) else dict.fromkeys(names, asked)
+    by_group = {normalize("NFC", name): count for name, count in typed.items()}
     for name, count in by_group.items():
         if name not in names:
             raise LearningError(key, f"there is no group {name!r}{suggestion(name, names)}")

@@ -5,10 +5,11 @@ from mechanisms.needs import Need
 from mechanisms.observation import Observation
 from mechanisms.outcome import Action, Outcome
 from mechanisms.protocol import Mechanism, State
-from mechanisms.terms import Coalitions, Quote, Terms
+from mechanisms.terms import ByType, Coalitions, Quote, Terms
 
 __all__ = [
     "Action",
+    "ByType",
     "Chart",
     "Coalitions",
     "Explanation",

@@ -10,7 +10,7 @@ from mechanisms.arrays import Floats, Ints
 from mechanisms.explanation import Chart, Explanation
 from mechanisms.observation import BUDGET_SLACK, Observation
 from mechanisms.protocol import State
-from mechanisms.terms import Coalitions, Quote, Terms
+from mechanisms.terms import ByType, Coalitions, Quote, Terms
 
 
 class ContractError(ValueError):
@@ -38,8 +38,8 @@ def checked_terms(terms: object, seen: Observation) -> Terms:
         types.shape != work.shape or types.dtype.kind not in "iu" or (types[work > 0] < 0).any()
     ):
         raise ContractError("types must hold a whole number for each device, from 0 if invited")
-    if terms.alike and types is None:
-        raise ContractError("alike is true, but there are no types")
+    if isinstance(terms.quote, ByType) and types is None:
+        raise ContractError("a quote that is ByType needs types")
 
     def quote(who: Ints, joined: Coalitions) -> Quote:
         given = terms.quote(who, joined)

@@ -33,6 +33,16 @@ class Quote:
 
 
 @dataclass(frozen=True)
+class ByType:
+    """A `quote` that gives one answer to all devices with one label, so one is asked for all."""
+
+    quote: Callable[[Ints, Coalitions], Quote]
+
+    def __call__(self, who: Ints, joined: Coalitions) -> Quote:
+        return self.quote(who, joined)
+
+
+@dataclass(frozen=True)
 class Terms:
     """A round's offer. Use `Terms.fixed` unless payments depend on who ends up joining."""
 
@@ -44,8 +54,6 @@ class Terms:
     """A label from 0 for each invited device, if quotes need the joiners counted by label."""
     sets_price: bool = True
     """False promises that quotes carry no price, which spares asking devices not invited."""
-    alike: bool = False
-    """True promises that devices with one label get one quote, so that one is asked for all."""
 
     @classmethod
     def fixed(cls, work: ArrayLike, rewards: ArrayLike, price: ArrayLike | None = None) -> Self:

@@ -92,10 +92,10 @@ def _money(entry: Entry) -> Iterator[Breach]:
         yield Rule.MONEY, f"{when}, device {device} {got}"
     if abs(expected.sum() + entry.summary.platform_balance - (value - cost).sum()) > dust.sum():
         yield Rule.MONEY, f"{when}, payoffs and the platform's balance do not sum to the welfare"
-    if game.terms.alike and game.terms.types is not None:
+    if game.by_type and game.terms.types is not None:
         labels = labels_of(game.terms.types, outcome.actions)
         if labels_of(labels, outcome.rewards, outcome.prices).max() > labels.max():
-            yield Rule.MONEY, f"{when}, alike is true, and one label got different quotes"
+            yield Rule.MONEY, f"{when}, the quote is ByType, and one label got different answers"
     for device in np.flatnonzero(entry.settled & (booked < -dust))[:1]:
         yield Rule.RATIONAL, f"{when}, device {device} settled for {booked[device]:.6g}"
 

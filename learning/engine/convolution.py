@@ -1,6 +1,7 @@
 """A 5x5 convolution with 2x2 max pooling and ReLU, for a stack of clients."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -27,63 +28,78 @@ class ConvPool:
         self._shape, self._weight, self._bias = shape, weight, bias
         self._first, self._training = first, training
         self._shifts = shifts(shape, weight.live.device, down=first)
-        self._samples = 0
+        self._shop: _Workshop | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Given one client's inputs, serve all clients with them."""
-        if inputs.shape[-1] != self._samples:
-            self._set_up(inputs)
-        count = len(self._weight.live)
-        images = inputs.view(-1, *self._shape.inputs, self._samples)
-        for half, image in matching(self._shape, self._halves[:count], images):
+        count, shop = len(self._weight.live), self._shop
+        images = inputs.view(-1, *self._shape.inputs, inputs.shape[-1])
+        if shop is None or not shop.suits(count, images):
+            kernels = inputs.new_zeros(count, *self._shifts.shape)
+            shop = self._shop = _Workshop(
+                self._shape, images, kernels, first=self._first, training=self._training
+            )
+        for half, image in matching(self._shape, shop.halves[:count], images):
             half.copy_(image)
-        self._shifts.spread(self._weight.live, self._kernels[:count])
-        for turn in self._turns_of(count):
-            for call in turn.forward:
-                call()
-        self._pooled[:count].add_(self._bias.live[:, None, :, None]).relu_()
-        return self._outputs[:count]
+        self._shifts.spread(self._weight.live, shop.kernels[:count])
+        shop.run(count, backward=False)
+        shop.pooled[:count].add_(self._bias.live[:, None, :, None]).relu_()
+        return shop.outputs[:count]
 
     def backward(self, moves: Tensor) -> Tensor:
         """Take a step. `moves` is -rate times the gradient at the outputs; return the inputs'."""
-        count, outputs = len(moves), self._outputs[: len(moves)]
-        through_relu(moves.view(outputs.shape), outputs)
-        self._bias.add(self._pooled[:count].sum((1, 3)))
-        for turn in self._turns_of(count):
-            for call in turn.backward:
-                call()
-        self._weight.add(self._shifts.fold(self._kernels[:count], self._weight.live.shape))
+        count, shop = len(moves), self._shop
+        assert shop is not None
+        through_relu(moves.view(count, *shop.outputs.shape[1:]), shop.outputs[:count])
+        self._bias.add(shop.pooled[:count].sum((1, 3)))
+        shop.run(count, backward=True)
+        self._weight.add(self._shifts.fold(shop.kernels[:count], self._weight.live.shape))
         if self._first:
             return moves
-        for half, image in matching(self._shape, self._below[:count], self._moves[:count]):
+        for half, image in matching(self._shape, shop.below[:count], shop.images[:count]):
             image.copy_(half)
-        return self._moves[:count]
+        return shop.images[:count]
 
-    def _turns_of(self, count: int) -> list[Calls]:
-        """The last turn may include clients that have finished. Nothing reads their results."""
-        return self._turns[: math.ceil(count / self._together)]
 
-    def _set_up(self, inputs: Tensor) -> None:
-        """Make the buffers, and the calls for each turn that some clients take at a bench."""
-        shape, count, samples = self._shape, len(self._weight.live), inputs.shape[-1]
-        (channels, rows, columns), self._samples = shape.outputs, samples
-        self._halves = self._below = new_halves(shape, inputs)
-        if self._training and not self._first:
-            self._below, self._moves = torch.empty_like(self._halves), torch.zeros_like(inputs)
-        self._kernels = inputs.new_zeros(count, *self._shifts.shape)
-        self._pooled = inputs.new_empty(count, rows, channels, columns * samples)
-        self._outputs = self._pooled.view(count, rows, channels, columns, samples).transpose(1, 2)
+class _Workshop:
+    """A layer's buffers, and the calls for each turn that some clients take at a bench.
+
+    On the way back, `pooled` and `kernels` hold their own moves, and `below` those of `halves`.
+    """
+
+    def __init__(
+        self, shape: Convolution, images: Tensor, kernels: Tensor, *, first: bool, training: bool
+    ) -> None:
+        (channels, rows, columns), count, samples = shape.outputs, len(kernels), images.shape[-1]
+        self.halves, self.kernels = new_halves(shape, images), kernels
+        self.pooled = images.new_empty(count, rows, channels, columns * samples)
+        self.outputs = self.pooled.view(count, rows, channels, columns, samples).transpose(1, 2)
+        passes_back = training and not first
+        self.below = self.halves.new_empty(count, *self.halves.shape[1:] if passes_back else [0])
+        # An odd last row or column reaches no output, and its moves stay 0.
+        self.images = torch.zeros_like(images[: count * passes_back])
 
         windows = 4 * math.prod(shape.outputs) * samples
-        self._together = count if inputs.is_cuda else max(1, BENCH_ROOM // windows)
-        stacks = self._halves, self._kernels, self._below, self._pooled
-        parts = (torch.split(s.expand(count, *s.shape[1:]), self._together) for s in stacks)
+        self._together = count if images.is_cuda else min(count, max(1, BENCH_ROOM // windows))
+        stacks = self.halves.expand(count, *self.halves.shape[1:]), kernels, self.below, self.pooled
+        kind = DirectBench if first else WaveBench
+        bench_for = cache(lambda size: kind(shape, stacks[0][:size]))
         self._turns: list[Calls] = []
-        for halves, kernels, below, pooled in zip(*parts, strict=True):
-            if not self._turns or len(halves) < self._together:
-                bench = (DirectBench if self._first else WaveBench)(shape, halves)
-            product = bench.convolution(halves, kernels, below)
-            pool = bench.pooling(pooled, training=self._training)
+        for *operands, pooled in zip(
+            *(torch.split(s, self._together) for s in stacks), strict=True
+        ):
+            bench = bench_for(len(pooled))
+            product, pool = bench.convolution(*operands), bench.pooling(pooled, training=training)
             self._turns.append(
                 Calls(product.forward + pool.forward, pool.backward + product.backward)
             )
+
+    def suits(self, count: int, images: Tensor) -> bool:
+        """Whether the batches are as wide, and too few clients have finished to idle a bench."""
+        return images.shape[-1] == self.halves.shape[-1] and 3 * count > 2 * self._together
+
+    def run(self, count: int, *, backward: bool) -> None:
+        """The last turn may include clients that have finished. Nothing reads their results."""
+        for turn in self._turns[: math.ceil(count / self._together)]:
+            for call in turn.backward if backward else turn.forward:
+                call()

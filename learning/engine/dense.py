@@ -22,7 +22,7 @@ class Dense:
     def backward(self, moves: Tensor) -> Tensor:
         """Take a step. `moves` is -rate times the gradient at the outputs; return the inputs'."""
         if not self._last:
-            moves = through_relu(moves, self._outputs)
+            moves = through_relu(moves, self._outputs)  # The layer above is done with them.
         below = moves
         if not self._first and isinstance(self._weight, Copies):
             below = product(self._weight.live.mT, moves)

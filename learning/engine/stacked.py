@@ -12,6 +12,7 @@ from learning.engine.batches import Batches
 from learning.engine.convolution import ConvPool
 from learning.engine.dense import Dense
 from learning.engine.parameters import Copies, Unbuilt
+from learning.engine.patches import PATCH
 from learning.engine.trainer import Rule, loss_gradient
 from learning.models import Layout
 from learning.records import Integers
@@ -39,6 +40,13 @@ class StackedTrainer:
     def __init__(self, plan: Plan, layout: Layout, device: torch.device) -> None:
         self._plan, self._layout = plan, layout
         self._room = ROOM if device.type == "cpu" else GPU_ROOM
+        # Of a stack that convolves, only the clients at a bench need the cache.
+        self._convolving_room = 2 * ROOM if device.type == "cpu" else GPU_ROOM
+        # For each row, a layer holds about three shifted copies of one row of its kernels.
+        self._kernel_copies = sum(
+            3 * layer.reach[0] * 2 * PATCH * layer.inputs[0] * layer.channels
+            for layer in plan.convolutions
+        )
         self._signals = sum(plan.widths) + sum(
             4 * math.prod(layer.inputs) + 4 * math.prod(layer.outputs)
             for layer in plan.convolutions
@@ -48,7 +56,7 @@ class StackedTrainer:
         longest = int(steps[0])
         size = self._layout.size + width * self._signals + 16 * longest * width
         if self._plan.convolutions:
-            return max(1, 2 * self._room // size)  # Only the clients at a bench need the cache.
+            return max(1, self._convolving_room // (size + self._kernel_copies))
         if not self._skips_first_layer(longest, width):
             return max(1, self._room // (size + self._layout.size))  # Each step sweeps them twice.
         inputs, outputs = self._plan.widths[:2]

@@ -6,6 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from mechanisms import (
+    ByType,
     Coalitions,
     Explanation,
     Mechanism,
@@ -52,7 +53,7 @@ class Semts(Mechanism):
             withheld = price if worthwhile else np.where(theta < 0, cost_share, price)
             return Quote(seen.asks[who] - withheld, price)
 
-        return Terms(np.ones(len(seen.asks)), quote, market.types.labels, alike=True)
+        return Terms(np.ones(len(seen.asks)), ByType(quote), market.types.labels)
 
     def explain(self, seen: Observation, state: State) -> Explanation:
         return Explanation(charts=market_charts(seen))

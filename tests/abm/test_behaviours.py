@@ -6,7 +6,8 @@ import pytest
 from abm.behaviours.best_response import BestResponse
 from abm.behaviours.logit import Logit
 from abm.game import TIE, Game
-from mechanisms import Action
+from mechanisms import Action, Quote
+from mechanisms.builtin.semts import Semts
 from tests.markets import first_round, model_of, plain_utility, random_market
 
 A, J, B = Action
@@ -74,7 +75,7 @@ def test_a_crowd_of_alike_devices_decides_as_if_each_were_asked(variance, free_r
     market = {"cost_per_sample": 0.002, "utility": {"exponent": 16}, "error": error}
     model = model_of({"devices": groups, "market": market}, mechanism="semts")
     game = model.play_round()[0].game
-    singly = replace(game, terms=replace(game.terms, alike=False))
+    singly = replace(game, by_type=False)
     start = (np.random.default_rng(0).random(150) < 0.5) * np.int8(J)
 
     behaviour = BestResponse(max_passes=3)
@@ -82,10 +83,23 @@ def test_a_crowd_of_alike_devices_decides_as_if_each_were_asked(variance, free_r
     actions, _ = plain_best_response(
         model.settings.market, singly, start.copy(), "join", np.random.default_rng(1), 3
     )
-    assert game.terms.alike
+    assert game.by_type
     assert (found != start).sum() > 50
     assert found.tolist() == actions.tolist()
     np.testing.assert_allclose(game.payments(found), singly.payments(found), rtol=1e-12)
+
+
+class SemtsWithABonus(Semts):
+    def terms(self, seen, state):
+        terms = super().terms(seen, state)
+        return replace(terms, quote=lambda who, _: Quote(seen.asks[who] + who % 2, 1e9))
+
+
+def test_a_quote_that_replaces_one_by_type_is_asked_for_every_device():
+    market = {"utility": {"exponent": 1}, "error": {"floor": 1}}
+    devices = [{"count": 200, "samples": 50, "cost": 1}]
+    entry = first_round({"devices": devices, "market": market}, mechanism=SemtsWithABonus)
+    assert entry.outcome.rewards.tolist() == [1, 2] * 100
 
 
 def test_a_cycle_is_marked_unsettled():

@@ -11,7 +11,7 @@ from abm.checks import checked
 from abm.faults import RunError
 from abm.settings.families import MECHANISMS
 from abm.testing import MechanismContract, cases
-from mechanisms import Chart, Explanation, Mechanism, Need, Quote, Series, Terms, needs
+from mechanisms import ByType, Chart, Explanation, Mechanism, Need, Quote, Series, Terms, needs
 from scenarios import run
 
 TESTS = [name for name in vars(MechanismContract) if name.startswith("test_")]
@@ -94,7 +94,7 @@ class FalselyAlike(Sound):
 
     def terms(self, seen, state):
         one_label = np.zeros(len(seen.asks), dtype=int)
-        return Terms(seen.online, lambda who, _: Quote(seen.asks[who]), one_label, alike=True)
+        return Terms(seen.online, ByType(lambda who, _: Quote(seen.asks[who])), one_label)
 
 
 class DrawsUnseeded(Sound):
@@ -135,7 +135,7 @@ class CountsItsCalls(Sound):
         (DrawsABadChart, "runs", "differ in length"),
         (IgnoresTheCap, "cap", "over the cap of 4"),
         (SharesByBatch, "money", "was quoted a payoff of"),
-        (FalselyAlike, "money", "one label got different quotes"),
+        (FalselyAlike, "money", "one label got different answers"),
         (PaysByBatch, "loss", "settled for -"),
         (DrawsUnseeded, "pure", "gave other terms"),
         (LearnsFromAGlobal, "pure", "the same seed gave another run"),

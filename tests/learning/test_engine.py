@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from learning import datasets
 from learning.engine.stacked import StackedTrainer
@@ -84,6 +85,21 @@ def test_benches_of_any_size_where_clients_finish_at_different_steps(tmp_path, m
     monkeypatch.setattr("learning.engine.convolution.BENCH_ROOM", room)
     jobs = Jobs(np.arange(7), np.array([16, 1, 2, 9, 1, 2, 3]))
     assert_matches(tmp_path, jobs, roster([30] * 7), model="cnn")
+
+
+def test_clients_that_have_finished_cost_no_arithmetic(monkeypatch):
+    monkeypatch.setattr(
+        "learning.engine.averaging.Round._stacks", lambda _, s, w: [s.argsort()[::-1]]
+    )
+    settings = Learning(model="cnn", batch_size=4, device="cpu")
+    federation = Federation(settings, roster([10] * 20), 0, validation=False)
+
+    def operations(steps):
+        with FlopCounterMode(display=False) as counter:
+            federation.train(federation.initial_model(), Jobs(np.arange(20), np.array(steps)), 1)
+        return counter.get_total_flops()
+
+    assert 0 < operations([21] + [1] * 19) <= 1.1 * operations([2] * 20)
 
 
 @pytest.mark.parametrize("rows", [6, 8, 14, 116])
