@@ -60,7 +60,7 @@ def test_averaging_through_stations(tmp_path, weighting, edge_rounds):
 
 @pytest.mark.parametrize("shape", [(1, 28, 28), (3, 32, 32), (2, 15, 33), (3, 5, 4)], ids=str)
 @pytest.mark.parametrize(
-    "model", ["lenet", {"kind": "cnn", "channels": [3, 1], "hidden": []}], ids=str
+    "model", ["lenet", {"kind": "cnn", "channels": [9, 1], "hidden": []}], ids=str
 )
 def test_images_of_any_size(tmp_path, shape, model):
     rng = np.random.default_rng(0)
