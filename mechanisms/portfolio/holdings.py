@@ -30,8 +30,12 @@ class Holdings:
         if total <= 0 or limits.sum() <= total:
             return limits * (total > 0)
 
+        trial = np.empty(len(limits))
+
         def at(shift: float) -> Floats:
-            return np.clip(self.wanted + shift * self.give, 0, limits)
+            """In place, since the search asks some twenty times."""
+            np.add(np.multiply(self.give, shift, out=trial), self.wanted, out=trial)
+            return np.minimum(np.maximum(trial, 0, out=trial), limits, out=trial)
 
         low = (-self.wanted / self.give).min()
         high = ((limits - self.wanted) / self.give).max()
