@@ -54,8 +54,7 @@ def read_table(
         raise LearningError(key, f"{path} has a header and no rows")
     cells = {name: table.cells(name, column, name in text) for name, column in found.items()}
     plain = {name: _plain_numbers(column) for name, column in cells.items() if name not in text}
-    if sheet.separator == ";" or any(values is None for values in plain.values()):
-        table.require_one_decimal_mark({name: cells[name] for name in plain})
+    table.require_one_decimal_mark(cells, plain)
     columns = {}
     for name, column in cells.items():
         if name not in blank:
@@ -127,10 +126,15 @@ class _Table:
             message = f"{self.path}: the column {name!r} holds {column.type}, not single values"
             raise LearningError(self.key, message) from None
 
-    def require_one_decimal_mark(self, columns: dict[str, pa.Array]) -> None:
-        """Refuse a file in which 1,234 or 1.234 could be a thousand or a fraction."""
-        written = {n: c for n, c in columns.items() if not pa.types.is_floating(c.type)}
-        commas = {name: c for name, c in written.items() if _marked(c, ",").true_count}
+    def require_one_decimal_mark(
+        self, cells: dict[str, pa.Array], plain: dict[str, pa.Array | None]
+    ) -> None:
+        """Refuse a file in which 1,234 or 1.234 could be a thousand or a fraction.
+
+        `plain` has the columns of numbers. One that was read as plain numbers holds no comma.
+        """
+        written = {n: cells[n] for n in plain if not pa.types.is_floating(cells[n].type)}
+        commas = any(plain[n] is None and _marked(c, ",").true_count for n, c in written.items())
         if not commas and self.sheet.separator != ";":
             return
         mark, grouped = "," if commas else ".", r"^[+-]?[1-9]\d{0,2}([.,]\d{3})+$"

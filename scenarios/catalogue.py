@@ -16,8 +16,9 @@ def bundled(noun: str = "scenario") -> dict[str, Path]:
 
 def located(source: str | Path, noun: str, folder: Path = Path()) -> Path:
     """The user's file of this name, or else the bundled one."""
-    path, files = folder / source, bundled(noun)
-    if not path.is_file() and str(source) in files:
+    if (path := folder / source).is_file():
+        return path
+    if str(source) in (files := bundled(noun)):
         return files[str(source)]
     if not path.exists():
         hint = did_you_mean(str(source), list(files))

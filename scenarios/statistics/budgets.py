@@ -6,10 +6,7 @@ from math import nan
 import numpy as np
 import pandas as pd
 
-from scenarios.statistics.estimates import (
-    share_interval,
-    split,
-)
+from scenarios.statistics.estimates import share_interval, split
 
 
 def least_budget(

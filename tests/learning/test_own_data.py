@@ -93,3 +93,9 @@ def test_a_damaged_archive_is_refused_or_read_right(tmp_path):
         else:
             np.testing.assert_array_equal(data.inputs(False)[0], expected)
     assert refused > 100
+
+
+def test_an_archive_has_one_class_for_both_ways_to_write_an_accent(tmp_path):
+    labels = ["th\xe9", "b"] * 19 + ["the\u0301"] * 2
+    np.savez(tmp_path / "d.npz", x=np.arange(40.0), label=labels)
+    assert load(OwnData(path=tmp_path / "d.npz")).classes == 2
