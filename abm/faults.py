@@ -1,8 +1,5 @@
 """Failures during a run, with the part and the round that they belong to."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from mechanisms.parts import failure_in, source_of
 from mechanisms.platform.validation import ContractError
 from mechanisms.settings import Part, SettingError
@@ -16,17 +13,23 @@ def round_name(round: int) -> str:
     return f"round {round}" if round > 0 else "the pilot"
 
 
-@contextmanager
-def blame(role: str, part: object, round: int) -> Iterator[None]:
+class blame:  # noqa: N801
     """Report whatever goes wrong inside as the fault of this part, or of this agent."""
-    try:
-        yield
-    except (RunError, SettingError, MemoryError):
-        raise
-    except (Exception, SystemExit) as error:
+
+    def __init__(self, role: str, part: object, round: int) -> None:
+        self.role, self.part, self.round = role, part, round
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None or isinstance(error, RunError | SettingError | MemoryError):
+            return
         if isinstance(error, ContractError):
             fault = str(error)
+        elif isinstance(error, Exception | SystemExit):
+            fault = failure_in(source_of(type(self.part)), error)
         else:
-            fault = failure_in(source_of(type(part)), error)
-        name = part.kind if isinstance(part, Part) else type(part).__name__
-        raise RunError(f"{role} {name} failed in {round_name(round)}: {fault}") from error
+            return
+        name = self.part.kind if isinstance(self.part, Part) else type(self.part).__name__
+        raise RunError(f"{self.role} {name} failed in {round_name(self.round)}: {fault}") from error

@@ -149,7 +149,7 @@ class FederatedModel(MesaModel):
         self.last = entries
         del self._now  # It may hold every update.
 
-        payoffs = np.sum([entry.payoffs for entry in entries], axis=0)
+        payoffs = sum((entry.payoffs for entry in entries), np.zeros(len(self.population)))
         self.roster.remove(self.behaviours.learn(now.games, self.actions, payoffs))
         self.roster.step(self.round)
         review_tasks(self.settings, self.edge_stations, entries)
@@ -165,12 +165,12 @@ class FederatedModel(MesaModel):
         private = [station.private_info(round, conditions) for station in stations]
         honest = np.array([each.honest_asks for each in private])
         usual = self.behaviours.asks(honest, devices.markup, round)
-        self.usual_asks = {each.task.name: row for each, row in zip(stations, usual, strict=True)}
+        self.usual_asks = {each.task.name: usual[each.index] for each in stations}
         asks = self.roster.asks(usual, conditions.online, round)
         # A platform reaches only the regions that relay its task.
-        reached = conditions.online & self.relays[:, devices.edge]
-        tasks = zip(stations, asks, reached, strict=True)
-        return OpenRound(conditions, private, [station.observe(*own) for station, *own in tasks])
+        reached = conditions.online & self.relays.take(devices.edge, axis=1)
+        seen = [each.observe(asks[each.index], reached[each.index]) for each in stations]
+        return OpenRound(conditions, private, seen)
 
     def _pilot(self) -> None:
         """Rounds in which every device takes the job that it is given, if it can."""

@@ -9,4 +9,4 @@ __all__ = ["stream", "stream_seed"]
 
 def stream(seed: int, purpose: str, round: int = 0, task: str = "") -> np.random.Generator:
     """The generator of this name, at its start."""
-    return np.random.default_rng(named_sequence(seed, purpose, round, task))
+    return np.random.Generator(np.random.PCG64(named_sequence(seed, purpose, round, task)))

@@ -25,8 +25,9 @@ from abm.world.links import Links
 from abm.world.work import Delivery, deliver
 from learning.records import ClientScores
 from mechanisms import Chart, Effort, Observation, Outcome, State
-from mechanisms.arrays import Floats, Ints, Mask, read_only
+from mechanisms.arrays import Floats, Ints, Mask, any_of, indices_of, read_only
 from mechanisms.platform.validation import checked_charts, checked_columns
+from mechanisms.records.effort import varies
 from mechanisms.records.outcome import JOIN
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
         own, relay = self._transfers(conditions.links)
         unit_seconds, compute = scenario.network.unit_seconds, conditions.compute
         scales = self.context.cost_scales
-        if not np.array_equal(changed := self.model.cost_scales[self.index], scales):
+        if any_of((changed := self.model.cost_scales[self.index]) != scales):
             scales = read_only(changed.copy())
         return PrivateInfo(
             round=round,
@@ -93,7 +94,7 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
         """What the platform knows as its next round begins, with any losses that it pays for."""
         platform, round = self.platform, self.platform.round + 1
         signals, samples = self.signals.before(round, platform.samples)
-        seen = platform.observe(asks, online & (not self.closed), signals, samples)
+        seen = platform.observe(asks, False if self.closed else online, signals, samples)
         if self.model.round < 1 or not self.task.mechanism.probes:
             return seen
         with blame("mechanism", self.task.mechanism, round):
@@ -109,7 +110,7 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
     def work(self, game: Game, actions: Ints, conditions: Conditions) -> tuple[Delivery, Progress]:
         """The joiners work, and the model is trained on what arrives."""
         round, private = game.seen.round, game.private
-        who = np.flatnonzero(actions == JOIN)
+        who = indices_of(actions == JOIN)
         effort = game.effort.of(who)
         delivery = deliver(
             who,
@@ -124,7 +125,7 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
             progress = Progress.counted(delivery)
         else:
             shares, noise = (
-                np.asarray(each) if np.ndim(each) else None
+                np.asarray(each) if varies(each) else None
                 for each in (game.effort.data_share, game.effort.noise)
             )
             progress = self.training.train(
@@ -183,7 +184,8 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
             conditions=conditions,
             settled=settled,
             delivery=delivery,
-            outcome=replace(outcome, score_of=None),  # It holds every update.
+            # `score_of` holds every update.
+            outcome=replace(outcome, score_of=None) if outcome.score_of else outcome,
             curve=self.context.curve,
             has_model=self.platform.has_model or bool(outcome.steps.any()),
             score=tested[0] if tested else None,

@@ -13,7 +13,7 @@ from abm.market.actions import checked_actions, open_actions, regrets_at
 from abm.market.game import Game
 from abm.streams import stream
 from mechanisms import State
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Ints, Mask, within
 from mechanisms.platform.validation import ContractError, checked_state
 from mechanisms.state import copied, nested, under
 
@@ -52,7 +52,7 @@ class Mixture:
             with blame("behaviour", part.behaviour, round):
                 asked = part.behaviour.asks(costs, markups, dict(part.state))
                 own = np.asarray(asked, dtype=np.float64)
-                if own.shape != costs.shape or not (np.isfinite(own) & (own >= 0)).all():
+                if own.shape != costs.shape or not within(own, 0):
                     shape = costs.shape
                     raise ContractError(f"asks must be finite, not negative, and of shape {shape}")
             asks = own if len(self.parts) == 1 else np.where(part.members, own, asks)
@@ -66,7 +66,7 @@ class Mixture:
         self, games: Sequence[Game], start: Ints, agents: "DecidingAgents | None" = None
     ) -> Settlement:
         """What devices decide under these terms. The subpopulations take turns until none moves."""
-        turns = self._turns(agents)
+        turns = self.parts if agents is None else self._turns(agents)
         if len(turns) == 1:
             own = [replace(games[0], agents=agents), *games[1:]] if agents else games
             return self._settle(turns[0], own, open_actions(games, start))
@@ -93,10 +93,11 @@ class Mixture:
         """Let each behaviour learn from the round. Returns the devices that quit."""
         round, quitters = games[0].seen.round, [np.empty(0, dtype=np.int64)]
         for part in self.parts:
-            rng = stream(self.seed, "device learning", round, part.stream_name)
             with blame("behaviour", part.behaviour, round):
-                learnt = part.behaviour.learn(games, actions.copy(), payoffs, part.state, rng)
-                part.state = checked_state(learnt)
+                if part.behaviour.learns:
+                    rng = stream(self.seed, "device learning", round, part.stream_name)
+                    learnt = part.behaviour.learn(games, actions.copy(), payoffs, part.state, rng)
+                    part.state = checked_state(learnt)
                 if (quits := part.behaviour.quits(copied(part.state))) is not None:
                     quitters.append(np.flatnonzero(quits & part.members))
         return np.concatenate(quitters)
@@ -109,11 +110,11 @@ class Mixture:
         for place, part in enumerate(self.parts):
             part.state = under(str(place), arrays)
 
-    def _turns(self, agents: "DecidingAgents | None") -> list[Subpopulation]:
+    def _turns(self, agents: "DecidingAgents") -> list[Subpopulation]:
         """Agents with a `decide` of their own take their turns among best-responding devices."""
         turns, apart = [], np.zeros_like(self.parts[0].members)
         for part in self.parts:
-            if agents is None or type(part.behaviour).settle is BestResponse.settle:
+            if type(part.behaviour).settle is BestResponse.settle:
                 turns.append(part)
             else:
                 apart |= part.members & agents.mask

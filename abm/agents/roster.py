@@ -47,6 +47,8 @@ class Roster:
 
     def remove(self, devices: Ints) -> None:
         """Let these devices leave for good."""
+        if not len(devices):
+            return
         gone = self.model.world.gone
         for index in self.made.keys() & devices[~gone[devices]].tolist():
             self.made[index].remove()

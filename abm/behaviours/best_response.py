@@ -11,7 +11,7 @@ from abm.market.actions import best_actions, by_task, deciders, regrets
 from abm.market.game import Game, Payoffs
 from abm.market.revision import revise
 from mechanisms import State
-from mechanisms.arrays import Ints
+from mechanisms.arrays import Ints, indices_of
 
 
 class BestResponse(Behaviour):
@@ -35,11 +35,10 @@ class BestResponse(Behaviour):
                 return np.where(regrets(present, payoffs) > 0, best, present)
             return best
 
-        who = np.flatnonzero(deciders(games))
+        who = indices_of(deciders(games))
         if all(game.independent and not game.agents for game in games):
             # The order makes no difference, and nobody has a reason to choose twice.
-            nobody = np.zeros(actions.shape[1], dtype=bool)
-            payoffs = by_task([g.payoffs_given(who, nobody, g.totals(nobody)) for g in games])
+            payoffs = by_task([game.fixed_payoffs(who) for game in games])
             actions[:, who] = choose(who, actions[:, who], payoffs)
             return Settlement(actions, settled=True)
         for _ in range(self.max_passes):

@@ -38,6 +38,11 @@ class Behaviour(Part):
     responds: ClassVar[bool] = True
     """In a mixed population, whether its devices decide again whenever the others move."""
 
+    @property
+    def learns(self) -> bool:
+        """Whether a round can change its state."""
+        return bool(self.markup_step) or type(self).learn is not Behaviour.learn
+
     def asks(self, costs: Floats, markups: Floats, state: State) -> Floats:
         """The ask for each task and device, given their costs and each device's first markup."""
         return costs * (1 + learnt_markups(markups, self.markup_step, state))

@@ -4,26 +4,27 @@ Actions are (tasks, devices) arrays. A device joins at most one task, and may bu
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from abm.market.game import Game, Payoffs
 from mechanisms import Action
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Ints, Mask, any_of, within
 from mechanisms.platform.validation import ContractError
-from mechanisms.records.outcome import ABSTAIN, BUY, JOIN
+from mechanisms.records.outcome import BUY, JOIN
 
 
 def deciders(games: Sequence[Game]) -> Mask:
     """The devices with a choice to make."""
-    anywhere: Mask = np.logical_or.reduce([game.has_choice for game in games])
-    return anywhere
+    return reduce(np.logical_or, [game.has_choice for game in games])
 
 
 def open_actions(games: Sequence[Game], actions: Ints) -> Ints:
     """A copy in which every device abstains from what is closed to it."""
-    kept = np.full(actions.shape, ABSTAIN, dtype=np.int8)
-    for game, wanted, row in zip(games, actions, kept, strict=True):
+    kept = np.zeros(actions.shape, dtype=np.int8)
+    for task, game in enumerate(games):
+        wanted, row = actions[task], kept[task]
         joined = (wanted == JOIN) & game.invited
         row[joined] = JOIN
         if game.posting.for_sale and joined.any():
@@ -35,15 +36,15 @@ def checked_actions(
     games: Sequence[Game], decided: Ints, members: Mask, others: Ints | None
 ) -> Ints:
     """A behaviour's answer for its members, beside the others' actions. No model, no purchase."""
-    actions, shape = np.asarray(decided), (len(games), len(games[0].costs))
+    actions, shape = np.asarray(decided), (len(games), len(members))
     if actions.shape != shape or actions.dtype.kind not in "iu":
         raise ContractError(f"actions must be whole numbers, of shape {shape}")
     if others is not None:
         actions = np.where(members, actions, others)
-    if not 0 <= actions.min(initial=0) <= actions.max(initial=0) < len(Action):
+    if not within(actions, Action.ABSTAIN, Action.BUY):
         raise ContractError("an action must be Action.ABSTAIN, Action.JOIN or Action.BUY")
     kept, joined = open_actions(games, actions), actions == JOIN
-    if (joined != (kept == JOIN)).any():
+    if any_of(joined != (kept == JOIN)):
         raise ContractError("a device joined although it was not invited")
     if len(games) > 1 and (joined.sum(axis=0) > 1).any():
         raise ContractError("a device joined more than one task")
@@ -53,7 +54,7 @@ def checked_actions(
 def best_actions(payoffs: Payoffs, tastes: Floats | None = None) -> Ints:
     """Join the task that adds most, and buy the other models that are worth their price."""
     gains = payoffs.join - np.maximum(payoffs.buy, 0)
-    joins = gains >= np.maximum(gains.max(axis=0), 0) - payoffs.tolerance
+    joins = gains >= gains.max(axis=0, initial=0) - payoffs.tolerance
     if len(gains) > 1:
         favourite = np.where(joins, 0 if tastes is None else tastes, -1).argmax(axis=0)
         joins &= np.arange(len(gains))[:, None] == favourite
@@ -63,7 +64,7 @@ def best_actions(payoffs: Payoffs, tastes: Floats | None = None) -> Ints:
 
 def by_task(payoffs: Sequence[Payoffs]) -> Payoffs:
     """One task's payoffs to a row."""
-    return Payoffs(*(np.array(field) for field in zip(*payoffs, strict=True)))
+    return Payoffs(*map(np.array, zip(*payoffs, strict=True)))
 
 
 def regrets(present: Ints, payoffs: Payoffs) -> Floats:

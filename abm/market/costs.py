@@ -1,6 +1,7 @@
 """The cost curves of a whole population."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class CostCurves:
 
     curves: list[tuple[CostCurve, Mask]]
 
-    @property
+    @cached_property
     def plain(self) -> bool:
         """Whether a job costs every device its `cost` times the work."""
         return all(type(curve) is LinearCost and not curve.privacy for curve, _ in self.curves)

@@ -9,9 +9,10 @@ import numpy as np
 from abm.faults import blame
 from abm.market.costs import Devices
 from abm.market.private import ALL, PrivateInfo
-from mechanisms import Effort, Observation, Terms
-from mechanisms.arrays import A, Floats, Ints, Mask
+from mechanisms import Coalitions, Effort, Observation, Terms
+from mechanisms.arrays import A, Floats, Ints, Mask, any_of, indices_of
 from mechanisms.platform.posting import FEW, Posting
+from mechanisms.platform.validation import checked_quote
 from mechanisms.records.terms import Fixed
 from mechanisms.welfare.device_types import Types, labels_of
 from mechanisms.welfare.optimum import Optimum, optimum
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 # Ties are exact in several mechanisms, so payoffs within this share of v U + work x C are equal.
 TIE = 1e-12
+_ANY_COALITION = Coalitions(*np.empty((4, 0)))
 
 
 class Payoffs(NamedTuple):
@@ -129,6 +131,16 @@ class Game:
         """The totals of the coalition of these devices. The first is its size."""
         return self.posting.totals(joined)
 
+    def fixed_payoffs(self, who: Ints) -> Payoffs:
+        """What each device expects in an `independent` game, where no coalition need be named."""
+        join, buy = np.full((2, len(who)), -np.inf)
+        stakes, joins = self.job_costs[who], indices_of(self.invited[who])
+        asked = who[joins]
+        with blame("mechanism", self.posting.mechanism, self.seen.round):
+            rewards = checked_quote(self.terms, asked, _ANY_COALITION).reward
+        join[joins] = self.expected_rewards(asked, np.asarray(rewards)) - stakes[joins]
+        return Payoffs(join, buy, TIE * stakes)
+
     def payoffs_given(self, who: Ints, joined: Mask, totals: Floats) -> Payoffs:
         """What each device expects if it alone departs from a coalition with these totals."""
         return self.payoffs_among(who, joined[who], totals[None], np.zeros_like(who))
@@ -148,7 +160,7 @@ class Game:
 
     def unless_free_riding(self, values: A) -> A:
         """Each device's value, or 0 for a free rider."""
-        return cast(A, values * ~self.free_riders) if self.free_riders.any() else values
+        return cast(A, values * ~self.free_riders) if any_of(self.free_riders) else values
 
     def _others(self, who: Ints, members: Mask, totals: Floats, faced: Ints) -> Floats:
         others: Floats = totals.T.take(faced, axis=1).T
@@ -163,12 +175,10 @@ class Game:
         join, buy = np.full((2, len(who)), -np.inf)
         quotes = np.full((2, len(who) * quoting), np.nan)
         stakes = self.job_costs[who]
-        joins = np.flatnonzero(self.invited[who])
-        buys = (
-            np.flatnonzero(seen.online[who] & (others[:, 0] > 0)) if posting.for_sale else joins[:0]
-        )
+        joins = indices_of(self.invited[who])
+        buys = indices_of(seen.online[who] & (others[:, 0] > 0)) if posting.for_sale else joins[:0]
         if not len(joins) + len(buys):
-            return Payoffs(join, buy, stakes), quotes
+            return Payoffs(join, buy, TIE * stakes), quotes
 
         # One quote answers both questions: the joiners' come first, and then the buyers'.
         rows, split = np.concatenate([joins, buys]), len(joins)

@@ -13,10 +13,10 @@ from abm.world.conditions import Conditions
 from abm.world.work import Delivery
 from learning.records import ClientScores, Score
 from mechanisms import Action, Observation, Outcome
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Ints, Mask, any_of, count_of
 from mechanisms.error import ErrorCurve
 from mechanisms.platform.posting import Offers
-from mechanisms.records.effort import EFFORTS
+from mechanisms.records.effort import EFFORTS, varies
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,15 @@ class Entry:
     fairness: Fairness
 
     @cached_property
+    def joined(self) -> Mask:
+        return self.outcome.joined
+
+    @cached_property
+    def holders(self) -> Mask:
+        """The devices that get the model, by joining or by buying."""
+        return self.outcome.actions.astype(bool)
+
+    @cached_property
     def states(self) -> Ints:
         """Each device's action, or `OFFLINE`."""
         return np.where(self.game.seen.online, self.outcome.actions, np.int8(OFFLINE))
@@ -103,13 +112,10 @@ class Entry:
 
     @cached_property
     def costs(self) -> Floats:
-        costs, fresh = (
-            self.outcome.joined * self.game.job_costs,
-            self.game.seen.signals.get("fresh_losses"),
-        )
-        return (
-            costs if fresh is None else costs + ~np.isnan(fresh) * self.probe_work * self.game.costs
-        )
+        costs = self.joined * self.game.job_costs
+        if (fresh := self.game.seen.signals.get("fresh_losses")) is not None:
+            costs += ~np.isnan(fresh) * self.probe_work * self.game.costs
+        return costs
 
     @cached_property
     def rewards(self) -> Floats:
@@ -118,42 +124,42 @@ class Entry:
     @cached_property
     def joules(self) -> Floats | None:
         joules = self.game.private.curves.joules(self.game.effort)
-        return None if joules is None else joules * (self.outcome.joined & ~self.game.free_riders)
+        return None if joules is None else joules * (self.joined & ~self.game.free_riders)
 
     @property
     def offers(self) -> Offers:
         """What each device was offered, given the others' actions."""
         posting = self.game.posting
         with blame("mechanism", posting.mechanism, posting.seen.round):
-            return posting.offers(self.outcome.joined)
+            return posting.offers(self.joined)
 
     @cached_property
     def invited(self) -> Mask:
         """The devices that got an offer. A pay rule is none once its money has run out."""
-        terms, invited = self.game.terms, self.game.posting.invited.copy()
+        terms, invited = self.game.terms, self.game.posting.invited
+        if not terms.rules:
+            return invited
+        invited, claims = invited.copy(), np.where(self.joined, self.offers.rewards, 0)
         for posted in terms.rules:
-            late = posted.too_late(np.where(self.outcome.joined, self.offers.rewards, 0))
+            late = posted.too_late(claims)
             invited[late] = terms.work[late] > 0
         return invited
 
-    @property
+    @cached_property
     def refused(self) -> Mask:
         """The invited devices that abstained."""
-        return self.invited & ~self.outcome.joined & ~self.outcome.bought
+        return self.invited & ~self.holders
 
     @cached_property
     def contributors(self) -> Mask:
         """The joiners whose data are in the model. Free riders' are not."""
-        return self.outcome.joined & ~self.game.free_riders & self.has_model
+        return self.joined & ~self.game.free_riders & self.has_model
 
     @cached_property
     def efforts(self) -> dict[str, Floats]:
         """The efforts other than work that devices were left to choose; NaN unless they joined."""
         chosen = {name: getattr(self.game.effort, name) for name in EFFORTS[1:]}
-        joined = self.outcome.joined
-        return {
-            name: np.where(joined, each, np.nan) for name, each in chosen.items() if np.ndim(each)
-        }
+        return {k: np.where(self.joined, v, np.nan) for k, v in chosen.items() if varies(v)}
 
     @cached_property
     def errors(self) -> Floats | None:
@@ -165,7 +171,7 @@ class Entry:
         errors = curve.own(own, own)
         if members.any():
             shared = curve.own(curve.totals(members), curve.tallies * members[:, None])
-            errors = np.where(self.outcome.joined | self.outcome.bought, shared, errors)
+            errors = np.where(self.holders, shared, errors)
         return errors
 
     @cached_property
@@ -187,9 +193,10 @@ class Entry:
     @cached_property
     def summary(self) -> Summary:
         seen, outcome, score = self.game.seen, self.outcome, self.score
-        joined, bought = int(outcome.joined.sum()), int(outcome.bought.sum())
-        online = int(seen.online.sum())
+        joined, online = count_of(self.joined), count_of(seen.online)
+        bought = count_of(self.holders) - joined
         paid, revenue = _net(self.rewards), _net(outcome.prices)
+        charged = outcome.rewards < 0
         valued = seen.worth is not None and bool(seen.valuations.any())
         # An expected error knows nothing of work or noise, so slivers would pass for jobs.
         has_welfare = valued and seen.whole and "noise" not in self.efforts
@@ -201,18 +208,18 @@ class Entry:
             bought=bought,
             abstained=online - joined - bought,
             offline=len(seen.online) - online,
-            invited=int(self.invited.sum()),
-            refused=int(self.refused.sum()),
+            invited=count_of(self.invited),
+            refused=count_of(self.refused),
             settled=self.settled,
             price=revenue / bought if bought else None,
             rewards_paid=paid,
-            fees=abs(float(outcome.rewards.sum(where=outcome.rewards < 0))),
-            paid_for_nothing=float(outcome.rewards[self.steps == 0].clip(min=0).sum()),
+            fees=-float(outcome.rewards.sum(where=charged)) if any_of(charged) else 0.0,
+            paid_for_nothing=float(np.maximum(outcome.rewards[self.steps == 0], 0).sum()),
             revenue=revenue,
-            platform_balance=_net(np.array([revenue, -paid])),
+            platform_balance=_unless_rounding(revenue - paid, abs(revenue) + abs(paid)),
             work_cost=float(self.costs.sum()),
             joules=None if self.joules is None else float(np.nansum(self.joules)),
-            noise=float(np.mean(self.efforts["noise"], where=outcome.joined))
+            noise=float(np.mean(self.efforts["noise"], where=self.joined))
             if joined and "noise" in self.efforts
             else None,
             epsilon=None if self.epsilons is None else _finite(float(self.epsilons.max())),
@@ -235,10 +242,10 @@ class Entry:
 
     def _surplus(self, utility: Floats | float) -> Floats:
         """Each device's value from the model, less its cost. Transfers cancel in the sum."""
-        holds = self.outcome.joined | self.outcome.bought
-        surplus = holds * self.game.seen.valuations * utility - self.costs
-        alone = self.game.alone
-        return surplus if alone is None else surplus + alone * (self.game.seen.online & ~holds)
+        seen, alone = self.game.seen, self.game.alone
+        values = 0.0 if seen.worth is None else self.holders * seen.valuations * utility
+        surplus = values - self.costs
+        return surplus if alone is None else surplus + alone * (seen.online & ~self.holders)
 
     def _expected_error(self) -> float | None:
         if (curve := self._curve) is None or not self.contributors.any():
@@ -251,7 +258,7 @@ class Entry:
     def _curve(self) -> ErrorCurve | None:
         """The error curve at the shares of their data that devices chose."""
         shares = self.game.effort.data_share
-        return self.curve.with_shares(shares) if self.curve and np.ndim(shares) else self.curve
+        return self.curve.with_shares(shares) if self.curve and varies(shares) else self.curve
 
     def _realised_welfare(self) -> float | None:
         worth = self.game.seen.worth
@@ -293,6 +300,11 @@ def with_probes(rewards: Floats, seen: Observation) -> Floats:
 
 
 def _net(amounts: Floats) -> float:
-    """The sum of payments. Where they cancel it is 0, and not what rounding leaves over."""
+    """The sum of payments."""
     total = float(amounts.sum())
-    return 0.0 if abs(total) <= TIE * np.abs(amounts).sum() else total
+    return _unless_rounding(total, float(np.abs(amounts).sum())) if total else 0.0
+
+
+def _unless_rounding(total: float, turnover: float) -> float:
+    """Where payments cancel their total is 0, and not what rounding leaves over."""
+    return 0.0 if abs(total) <= TIE * turnover else total

@@ -7,7 +7,7 @@ import numpy as np
 
 from mechanisms import State
 from mechanisms.arrays import Floats, Mask
-from mechanisms.records.effort import Numbers
+from mechanisms.records.effort import Numbers, varies
 
 # Two data sets can give opposite updates, which lie two clip norms apart.
 _SENSITIVITY = 2
@@ -22,7 +22,7 @@ class PrivacyAccount:
         self.state: State = {"precision": np.zeros(devices), "noisy": np.array(False)}
 
     def add(self, senders: Mask, noise: Numbers, releases: int) -> None:
-        if not np.ndim(noise):
+        if not varies(noise):
             self.state["precision"][senders] = np.inf
             return
         with np.errstate(divide="ignore"):

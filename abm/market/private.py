@@ -8,6 +8,7 @@ import numpy as np
 from abm.market.costs import CostCurves, Devices
 from mechanisms import Effort
 from mechanisms.arrays import Floats, Mask, read_only
+from mechanisms.records.effort import varies
 from mechanisms.records.timing import punctual
 
 ALL = slice(None)
@@ -55,7 +56,7 @@ class PrivateInfo:
     def steps(self, who: Devices, effort: Effort) -> Floats:
         """The SGD steps, before they are rounded. Less data never leaves a unit under one step."""
         per_unit = self.steps_per_unit[who]
-        if np.ndim(effort.data_share):
+        if varies(effort.data_share):
             per_unit = np.maximum(per_unit * effort.data_share, np.minimum(per_unit, 1))
         steps: Floats = effort.work * per_unit
         return steps

@@ -10,6 +10,9 @@ from abm.streams import stream
 from mechanisms import State
 from mechanisms.arrays import Floats, Ints
 
+_DEVICES_AT_ONCE = 4096
+"""A smaller population has several rounds worked out together, which spares NumPy calls."""
+
 
 class Factors(NamedTuple):
     """Multiples of the nominal capacities."""
@@ -33,36 +36,63 @@ class Fluctuation:
         self.region_count = region_count
         self.z: State = {}
         """For devices, edge stations and macro stations: compute's and bandwidth's, as two rows."""
+        self._ahead: dict[int, tuple[State, Factors]] = {}
 
     def advance(self, round: int) -> Factors:
-        """This round's factors. An edge station's z is its region's R, and a macro's its own."""
-        settings, network = self.scenario.capacity, self.scenario.network
-        if not settings.fluctuation:
+        """This round's factors. Rounds come in order."""
+        if not self.scenario.capacity.fluctuation:
             return Factors(1.0, 1.0, 1.0, 1.0)
+        if round not in self._ahead:
+            count = min(_DEVICES_AT_ONCE // len(self.regions), self.scenario.rounds + 1 - round)
+            self._ahead = self._work_out(range(round, round + max(count, 1)))
+        self.z, factors = self._ahead.pop(round)
+        return factors
+
+    def restore(self, z: State) -> None:
+        self.z, self._ahead = z, {}
+
+    def _work_out(self, rounds: range) -> dict[int, tuple[State, Factors]]:
+        """An edge station's z is its region's R, and a macro's its own."""
+        scenario, network = self.scenario, self.scenario.network
 
         def normals(purpose: str, count: int) -> Floats:
-            return stream(self.scenario.seed, purpose, round).standard_normal((count, 2))
+            drawn = np.empty((len(rounds), count, 2))
+            for round, own in zip(rounds, drawn, strict=True):
+                stream(scenario.seed, purpose, round).standard_normal(out=own)
+            return drawn
 
         regional = normals("regional capacity", self.region_count)
         own = normals("device capacity", len(self.regions))
-        rho = math.sqrt(settings.regional_correlation)
-        compute, bandwidth = self._step("devices", _blend(rho, regional.take(self.regions, 0), own))
-        edge, macro = 1.0, 1.0
+        rho = math.sqrt(scenario.capacity.regional_correlation)
+        z = {"devices": self._path("devices", _blend(rho, regional.take(self.regions, 1), own))}
         if network.edge_bandwidth is not None:
-            edge = self._step("edges", regional)[1]
+            z["edges"] = self._path("edges", regional)
         if network.macro_bandwidth is not None:
-            macro = self._step("macros", normals("macro capacity", len(self.scenario.all_tasks)))[1]
-        return Factors(compute, bandwidth, edge, macro)
+            z["macros"] = self._path("macros", normals("macro capacity", len(scenario.all_tasks)))
+        factors = {name: self._factors(path) for name, path in z.items()}
 
-    def _step(self, name: str, normals: Floats) -> Floats:
+        def at(turn: int) -> tuple[State, Factors]:
+            links = (factors[k][turn, 1] if k in z else 1.0 for k in ("devices", "edges", "macros"))
+            now: State = {name: path[turn] for name, path in z.items()}
+            return now, Factors(factors["devices"][turn, 0], *links)
+
+        return {round: at(turn) for turn, round in enumerate(rounds)}
+
+    def _path(self, name: str, normals: Floats) -> Floats:
+        """The next values of this z, as (rounds, 2, count), from (rounds, count, 2) normals."""
+        settings, first, second = self.scenario.capacity, normals[..., 0], normals[..., 1]
+        path = np.stack([first, _blend(settings.coupling, first, second)], axis=1)
+        last = self.z.get(name)
+        for z in path:
+            if last is not None:
+                z[:] = _blend(settings.persistence, last, z)
+            last = z
+        return path
+
+    def _factors(self, z: Floats) -> Floats:
         from scipy.special import erf
 
-        settings, (first, second) = self.scenario.capacity, normals.T
-        shock = np.array([first, _blend(settings.coupling, first, second)])
-        self.z[name] = (
-            _blend(settings.persistence, self.z[name], shock) if name in self.z else shock
-        )
-        factors: Floats = 1 + settings.fluctuation * erf(self.z[name] / math.sqrt(2))
+        factors: Floats = 1 + self.scenario.capacity.fluctuation * erf(z / math.sqrt(2))
         return factors
 
 

@@ -10,7 +10,7 @@ from abm.world.capacity import Fluctuation
 from abm.world.links import Links
 from abm.world.population import Population
 from mechanisms import State
-from mechanisms.arrays import Floats, Mask
+from mechanisms.arrays import Floats, Mask, any_of
 from mechanisms.state import nested, under
 
 
@@ -51,12 +51,12 @@ class World:
     def advance(self, round: int) -> Conditions:
         """Make the repairs, then draw what will go wrong in this round."""
         capacity, devices = self.scenario.capacity, self.population
-        if self.broken.any():
+        if any_of(self.broken):
             self.broken &= ~self._strikes("device repair", capacity.repair, self.broken, round)
-        if self.down.any():
+        if any_of(self.down):
             self.down &= ~self._strikes("station repair", capacity.repair, self.down, round)
         present = (devices.arrives <= max(round, 1)) & (round < devices.leaves)
-        online = present & ~self.gone & ~self.broken & ~self.down[devices.edge]
+        online = present & ~(self.gone | self.broken | self.down[devices.edge])
 
         compute, bandwidth = devices.compute, devices.bandwidth
         if self.replay is not None:
@@ -84,7 +84,7 @@ class World:
 
     def load_state_dict(self, arrays: State) -> None:
         self.broken, self.down, self.gone = arrays["broken"], arrays["down"], arrays["gone"]
-        self.fluctuation.z = under("z", arrays)
+        self.fluctuation.restore(under("z", arrays))
 
     def _strikes(self, purpose: str, chance: float, like: Mask, round: int) -> Mask:
         if not chance:

@@ -9,7 +9,7 @@ from abm.settings.scenario import Scenario
 from abm.settings.spread import ends
 from abm.streams import stream
 from abm.world.population import Population
-from mechanisms.arrays import Floats, Ints
+from mechanisms.arrays import Floats, Ints, any_of
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,14 @@ class Links:
 
     def transfer_seconds(self, mbit: float, edge_rounds: int) -> Floats | float:
         """Each device's own: the model goes down and up once in every edge round."""
+        if not mbit:
+            return 0.0
         with np.errstate(divide="ignore"):
-            return 2 * mbit * edge_rounds / self.devices if mbit else 0.0
+            return 2 * mbit * edge_rounds / self.devices
 
     def relay_seconds(self, task: int, mbit: float) -> Floats | float:
         """What its stations add for each device. The model crosses their links once each way."""
-        if not mbit or (np.isinf(self.macros[task]) and np.isinf(self.edges).all()):
+        if not mbit or (self.macros[task] == np.inf and not any_of(self.edges < np.inf)):
             return 0.0
         with np.errstate(divide="ignore"):
             seconds: Floats = 2 * mbit / self.edges + 2 * mbit / self.macros[task]

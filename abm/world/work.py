@@ -22,6 +22,10 @@ class Loss(IntEnum):
     DEADLINE = 3
 
 
+# NumPy takes these several times as fast as the members of an enum.
+_NONE, _BREAKDOWN, _OUTAGE, _DEADLINE = (np.int8(loss) for loss in Loss)
+
+
 @dataclass(frozen=True)
 class Delivery:
     """Every array has one entry per device."""
@@ -58,10 +62,10 @@ def deliver(
         raise RunError(f"a round buys {done.sum():.3g} SGD steps, over the limit of {MAX_STEPS:,}")
 
     lost = np.zeros(len(idle), dtype=np.int8)
-    lost[who[~punctual(due, deadline)]] = Loss.DEADLINE
-    lost[who[conditions.cut_off[who]]] = Loss.OUTAGE
-    lost[who[conditions.breaks_down[who]]] = Loss.BREAKDOWN
+    lost[who[~punctual(due, deadline)]] = _DEADLINE
+    lost[who[conditions.cut_off[who]]] = _OUTAGE
+    lost[who[conditions.breaks_down[who]]] = _BREAKDOWN
     sent = np.zeros(len(idle), dtype=np.int64)
-    sent[who] = done * (lost[who] == 0)
+    sent[who] = done * (lost[who] == _NONE)
     waits = np.minimum(due, deadline or np.inf)
     return Delivery(sent > 0, sent * ~idle, lost, seconds, waits[np.isfinite(waits)].max(initial=0))

@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mechanisms.arrays import Floats, Ints, Mask, per_device, read_only
+from mechanisms.arrays import Floats, Ints, Mask, any_of, count_of, per_device, read_only
 from mechanisms.atomic import replacing
 from mechanisms.platform.market import MarketRules
 from mechanisms.platform.pilot import Pilot
@@ -175,12 +175,14 @@ class Platform:
         """
         seen, mechanism, size = posting.seen, posting.mechanism, len(self.samples)
         taken = per_device("actions", actions, size, np.int8, most=BUY)
-        joined, bought = taken == JOIN, taken == BUY
-        if (joined & (posting.terms.work == 0)).any() or (bought.any() and not posting.for_sale):
+        joined = taken == JOIN
+        if any_of(joined & (posting.terms.work == 0)) or (
+            not posting.for_sale and any_of(taken == BUY)
+        ):
             raise SettingError("actions", "a device took up what it was not offered")
         arrived = per_device("steps", steps, size, np.int64) * joined
         gained = np.asarray(arrived if gains is None else gains, dtype=np.float64) * joined
-        if gains is not None and not np.isfinite(gained).all():
+        if gains is not None and count_of(np.isfinite(gained)) < size:
             raise SettingError("gains", "expected finite numbers")
         if self.mechanism.scores_subsets and score_of is None:
             raise SettingError("score_of", f"mechanism {self.mechanism.kind} needs this function")
@@ -212,7 +214,7 @@ class Platform:
         self.history = self.history.after(outcome.joined, outcome.work, outcome.gains, window)
         self.paid += float(outcome.rewards.sum())
         self.paid += 0.0 if seen.probe_fees is None else float(seen.probe_fees.sum())
-        self.has_model |= seen.round > 0 and bool(outcome.steps.any())
+        self.has_model = self.has_model or (seen.round > 0 and any_of(outcome.steps))
         self.round = seen.round
 
     def state_dict(self) -> State:

@@ -120,7 +120,7 @@ class Posting:
 
     def payments(self, actions: Ints) -> tuple[Floats, Floats]:
         """The reward that each device is quoted and the price that it owes, once all have acted."""
-        rewards, prices = np.zeros((2, len(actions)))
+        rewards, prices = np.zeros(len(actions)), np.zeros(len(actions))
         joined = actions == JOIN
         if (fixed := self._fixed_rewards) is not None:
             rewards[joined] = checked_numbers("reward", fixed[joined])

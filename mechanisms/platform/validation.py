@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Ints, Mask, any_of, count_of
 from mechanisms.protocol import State
 from mechanisms.records.explanation import Chart, Explanation
 from mechanisms.records.observation import BUDGET_SLACK, Observation
@@ -30,11 +30,11 @@ def checked_terms(terms: object, seen: Observation) -> Terms:
     work = checked_numbers("work", terms.work)
     if work.shape != seen.online.shape:
         raise ContractError(f"work must have the shape {seen.online.shape}, not {work.shape}")
-    if (work < 0).any():
+    if any_of(work < 0):
         raise ContractError(f"work must not be negative, and is {work.min():g}")
-    if seen.whole and not ((work == 0) | (work == 1)).all():
+    if seen.whole and any_of((work != 0) & (work != 1)):
         raise ContractError("work must be 0 or 1, since market.work is whole")
-    work = work * (seen.online & (seen.timing.unit_fits or not seen.whole or bool(terms.rules)))
+    work = work * (seen.online if not seen.whole or terms.rules or seen.timing.unit_fits else 0)
     types = None if terms.types is None else np.asarray(terms.types)
     if types is not None and (
         types.shape != work.shape or types.dtype.kind not in "iu" or (types[work > 0] < 0).any()
@@ -86,10 +86,10 @@ def checked_pay(paid: object, outcome: Outcome, seen: Observation) -> Floats:
 def check_spending(rewards: Floats, seen: Observation) -> None:
     """Refuse a round's rewards if they break the budget or the cap."""
     allowance = 1 + 10 * BUDGET_SLACK
-    total, largest = rewards.sum(), rewards.max(initial=0)
-    if seen.budget is not None and total > seen.budget * allowance:
+    if seen.budget is not None and (total := rewards.sum()) > seen.budget * allowance:
         raise OverspendingError(f"rewards of {total:.10g} are over the budget of {seen.budget:g}")
-    if seen.cap is not None and largest > seen.cap * allowance:
+    if seen.cap is not None and any_of(rewards > seen.cap * allowance):
+        largest = rewards.max()
         raise OverspendingError(f"a reward of {largest:.10g} is over the cap of {seen.cap:g}")
 
 
@@ -132,7 +132,7 @@ def checked_numbers(name: str, values: Any) -> Floats:
     if array.dtype.kind not in "biuf":
         raise ContractError(f"{name} must be numbers, not {values!r:.60}")
     array = array.astype(np.float64, copy=False)
-    if not np.isfinite(array).all():
+    if count_of(np.isfinite(array)) < array.size:
         raise ContractError(f"{name} must be a finite number, not NaN or infinite")
     return array
 

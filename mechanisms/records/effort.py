@@ -55,10 +55,12 @@ class Effort:
 
     def of(self, who: Any) -> Self:
         """The efforts of some of the devices."""
-        fields = vars(self).values()
-        return type(self)(
-            *[v if type(v) is float or not np.ndim(v) else v[..., who] for v in fields]
-        )
+        return type(self)(*[v[..., who] if varies(v) else v for v in vars(self).values()])
+
+
+def varies(values: Numbers) -> bool:
+    """Whether a field of an effort has an entry for each device."""
+    return type(values) is not float and np.ndim(values) > 0
 
 
 def _times(values: Numbers, factor: Numbers) -> Any:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mechanisms.arrays import Floats, Ints, Mask, read_only
+from mechanisms.arrays import Floats, Ints, Mask, indices_of, read_only
 from mechanisms.state import State, nested, under
 
 
@@ -57,15 +57,22 @@ class History:
 
     def after(self, joined: Mask, work: Floats, gains: Floats, window: int) -> Self:
         """The history with one more round."""
-        who = np.flatnonzero(joined).astype(np.int32)
-        weights = read_only(np.minimum(work[who], 1) ** 2)
-        latest = Deliveries(read_only(who), read_only(gains[who] / work[who]), weights)
+        who = indices_of(joined)
+        done, gained = work[who], gains[who]
+        yields, weights = read_only(gained / done), read_only(np.minimum(done, 1) ** 2)
+        latest = Deliveries(read_only(who.astype(np.int32)), yields, weights)
+
+        def updated(running: Floats, values: Floats) -> Floats:
+            copy = running.copy()
+            copy[who] = values
+            return read_only(copy)
+
         return type(self)(
             (*self.recent, latest)[-window:],
             read_only(self.observations + joined),
-            read_only(np.where(joined, gains, self.last_gains)),
-            read_only(self.evidence + np.bincount(who, weights, len(joined))),
-            read_only(self.weighted_sums + np.bincount(who, weights * latest.yields, len(joined))),
+            updated(self.last_gains, gained),
+            updated(self.evidence, self.evidence[who] + weights),
+            updated(self.weighted_sums, self.weighted_sums[who] + weights * yields),
         )
 
     def yields(self) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Ints, Mask, any_of, indices_of, within
 from mechanisms.records.history import History
 from mechanisms.records.pay_rules import Menu, PayRule, PostedRule
 from mechanisms.records.terms import Terms
@@ -116,9 +116,13 @@ class Observation:
         if not self.whole:
             money, caps = np.zeros(len(self.asks)), self.caps()[queue]
             # A product does not gather rounding errors, as a running sum of equal caps would.
-            ahead = cap * np.arange(len(queue)) - ((cap - caps).cumsum() - (cap - caps))
-            money[queue] = np.clip(budget - ahead, 0, caps)
-            return self.buy_work(np.where(money > slack, money, 0))
+            ahead = cap * np.arange(len(queue))
+            if any_of(short := cap - caps):
+                ahead = ahead - (short.cumsum() - short)
+            paid = np.minimum(budget - ahead, caps)
+            funded = indices_of(paid > slack)
+            money[queue[funded]] = paid[funded]
+            return self.buy_work(money)
         work = np.zeros(len(self.asks))
         cap *= 1 + BUDGET_SLACK
         while len(queue := queue[self.asks[queue] <= min(cap, budget + slack)]):
@@ -146,16 +150,18 @@ class Observation:
 
         A job that would miss the deadline is cut, with its pay.
         """
-        if not (self.asks[money > 0] > 0).all():
+        divisors = np.where(money > 0, self.asks, 1.0)
+        if any_of(divisors <= 0):
             raise SettingError("devices", "buying divisible work needs a positive cost for each")
-        work = money / np.where(money > 0, self.asks, 1)
-        fitting = self.timing.in_time(work)
+        work = money / divisors
+        if (fitting := self.timing.in_time(work)) is work:
+            return Terms.fixed(work, np.array(money))
         return Terms.fixed(fitting, np.where(fitting < work, fitting * self.asks, money))
 
     def _queue(self, order: ArrayLike) -> Ints:
         """The online devices among these."""
         queue = np.asarray(order) if np.size(order) else np.empty(0, dtype=np.int64)
-        if queue.dtype.kind not in "iu" or np.bincount(queue).max(initial=0) > 1:
+        if queue.dtype.kind not in "iu" or not within(np.bincount(queue), 0, 1):
             raise ValueError("expected devices' numbers, each once, as from seen.ranked(scores)")
         online: Ints = queue[self.online[queue]]
         return online

@@ -77,11 +77,14 @@ class Terms:
     def fixed(cls, work: ArrayLike, rewards: ArrayLike, price: ArrayLike | None = None) -> Self:
         """A plain offer. `rewards` and `price` are one number, or one for each device."""
         work = np.asarray(work, dtype=np.float64)
-        paid = np.broadcast_to(np.asarray(rewards, dtype=np.float64), work.shape)
+
+        def each(amounts: ArrayLike) -> Floats:
+            given = np.asarray(amounts, dtype=np.float64)
+            return given if given.shape == work.shape else np.broadcast_to(given, work.shape)
+
         if price is None:
-            return cls(work, Fixed(paid), sets_price=False)
-        charged = np.broadcast_to(np.asarray(price, dtype=np.float64), work.shape)
-        return cls(work, Fixed(paid, charged))
+            return cls(work, Fixed(each(rewards)), sets_price=False)
+        return cls(work, Fixed(each(rewards), each(price)))
 
     @classmethod
     def of_rules(
