@@ -20,14 +20,15 @@ from abm.world.population import Population
 from abm.world.work import Delivery
 from learning.faults import PartError
 from learning.records import ClientScores, DivergedError, Integers, Jobs, Score, Signal
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Ints, Mask, indices_of, within
 from mechanisms.parts import failure_in, file_of, load_from_file
 from mechanisms.settings import SettingError, faults_under
 
 if TYPE_CHECKING:
-    from learning.federation import Weights
+    from learning.federation import Trained, Weights
 
 MAX_LOCAL_STEPS = 10**7
+_LONGEST_BACKLOG = 50
 _COPY = "model.safetensors"
 
 
@@ -67,6 +68,15 @@ class Training:
         assert task.learning is not None
         self.scenario, self.task, self.settings = scenario, task, task.learning
         self._population = population
+        self.postpones = False
+        """Whether a round of which no signal is wanted may wait until the model is next needed.
+
+        A small model trains faster, and so do the rounds between, when each keeps the processor's
+        caches to itself. Meanwhile `model` lags, so nobody else may look at it.
+        """
+        self.postponed_seconds: dict[int, float] = {}
+        """The time that each such round took, which its `Progress` could not tell."""
+        self._backlog: list[tuple[int, Jobs]] = []
         own_model = self.settings.model.kind
         with self.reporting("the set-up"):
             self.federation = Federation(
@@ -95,30 +105,23 @@ class Training:
 
         Real devices train for themselves: `deltas` and `losses` have a row for each that arrived.
         """
-        who = np.flatnonzero(delivery.arrived)
-        if (most := delivery.steps.max(initial=0)) > MAX_LOCAL_STEPS:
+        who = indices_of(delivery.arrived)
+        if not within(steps := delivery.steps[who], 0, MAX_LOCAL_STEPS):
             raise RunError(
-                f"{round_name(round)} buys {most:,} SGD steps from one device, over the limit of"
-                f" {MAX_LOCAL_STEPS:,}; lower market.cap or market.budget"
+                f"{round_name(round)} buys {steps.max():,} SGD steps from one device, over the"
+                f" limit of {MAX_LOCAL_STEPS:,}; lower market.cap or market.budget"
             )
-        wanted, pilot = set(signals), round < 1
+        wanted = set(signals)
         if self.task.market.returns == "accuracy-gain":
             wanted.add("gains")
         if self.task.mechanism.scores_subsets:
             wanted.add("subsets")
         shares, noise = (None if e is None else e[who] for e in (data_shares, noise_multipliers))
-        with self.reporting(round_name(round)):
-            trained = self.federation.train(
-                self._model_in(round),
-                Jobs(who, delivery.steps[who], shares, noise, deltas, losses),
-                round + self.task.market.pilot_rounds if pilot else round,
-                pilot=pilot,
-                signals=wanted,
-            )
-        if pilot:
-            self.throwaway = trained.model
-        else:
-            self.model = trained.model
+        jobs = Jobs(who, steps, shares, noise, deltas, losses)
+        if self.postpones and not wanted and len(self._backlog) < _LONGEST_BACKLOG:
+            self._backlog.append((round, jobs))
+            return Progress.counted(delivery)
+        trained = self._train(round, jobs, wanted)
 
         def by_device(values: NDArray[Any] | None, absent: float) -> Floats | None:
             if values is None:
@@ -220,9 +223,31 @@ class Training:
     def _model_in(self, round: int) -> "Weights":
         return self.throwaway if round < 1 else self.model
 
+    def _train(self, round: int, jobs: Jobs, signals: Collection[Signal] = ()) -> "Trained":
+        pilot = round < 1
+        with self.reporting(round_name(round)):
+            trained = self.federation.train(
+                self._model_in(round),
+                jobs,
+                round + self.task.market.pilot_rounds if pilot else round,
+                pilot=pilot,
+                signals=signals,
+            )
+        if pilot:
+            self.throwaway = trained.model
+        else:
+            self.model = trained.model
+        return trained
+
+    def _catch_up(self) -> None:
+        backlog, self._backlog = self._backlog, []
+        for round, jobs in backlog:
+            self.postponed_seconds[round] = self._train(round, jobs).seconds
+
     @contextmanager
     def reporting(self, when: str) -> Iterator[None]:
-        """Turn the engine's failures, and those of a user's own parts, into messages."""
+        """Use the engine, once no round waits. Its failures, and users' parts', become messages."""
+        self._catch_up()
         try:
             with faults_under(self.scenario.key_of(self.task, "learning")):
                 yield

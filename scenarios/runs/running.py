@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import pyarrow as pa
+
 from abm.model import FederatedModel
 from abm.settings.scenario import Scenario
 from scenarios.files.document import InputError
@@ -13,6 +15,7 @@ from scenarios.runs.result import Result, read
 from scenarios.runs.storage import RunFolder
 from scenarios.runs.streaming import Watcher, run_into
 from scenarios.runs.tables import Recorder, population_table
+from scenarios.runs.unwatched import play_unwatched
 
 
 def run(
@@ -39,16 +42,18 @@ def run(
     if resume:
         raise InputError("resuming needs the run's folder: give --out as before")
     record, model = record_of(scenario), FederatedModel(scenario, rng=scenario.seed)
+    tables = play_unwatched(model) if watch is None else _play_watched(model, watch)
+    population = model.population
+    return Result(
+        record | findings_of(model),
+        lambda name: population_table(population) if name == "population" else tables.get(name),
+    )
+
+
+def _play_watched(model: FederatedModel, watch: Watcher) -> dict[str, pa.Table]:
     recorder = Recorder(model)
     while model.running:
         for entry in model.play_round():
             recorder.add(entry)
-        if watch is not None:
-            watch(model.last)
-    tables = recorder.take()
-    return Result(
-        record | findings_of(model),
-        lambda name: (
-            population_table(recorder.population) if name == "population" else tables.get(name)
-        ),
-    )
+        watch(model.last)
+    return recorder.take()

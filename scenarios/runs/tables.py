@@ -1,8 +1,7 @@
 """A run's rounds as Arrow tables."""
 
-import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args, get_type_hints
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,9 @@ from abm.settings.limits import MAX_ROUNDS
 from abm.world.population import Population
 from abm.world.work import Loss
 from mechanisms import Action
+from mechanisms.arrays import Floats, Ints, Mask, indices_of
 from mechanisms.records.effort import EFFORTS
+from mechanisms.records.outcome import BUY, JOIN
 
 if TYPE_CHECKING:
     from abm.model import FederatedModel
@@ -27,18 +28,38 @@ _ROUND_TYPES = {
 }
 _ACTIONS = [*(action.name[0] for action in Action), None]
 _LOSSES = [None if loss is Loss.NONE else loss.name.lower() for loss in Loss]
+_DEVICES_AT_ONCE = 2**14
+"""A smaller population has several rounds summed by group together, which spares NumPy calls."""
+
+
+class _Figures(NamedTuple):
+    """What the table of groups counts and sums, for each device."""
+
+    states: Ints
+    refused: Mask
+    work: Floats
+    rewards_paid: Floats
+    revenue: Floats
+    steps_delivered: Ints
+    payoff: Floats
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        work, prices = entry.outcome.work, entry.outcome.prices
+        return cls(
+            entry.states, entry.refused, work, entry.rewards, prices, entry.steps, entry.payoffs
+        )
 
 
 class Recorder:
     """Holds rounds until they are taken as tables."""
 
-    def __init__(self, model: "FederatedModel", most_device_rows: float = math.inf) -> None:
-        """A run that would have more rows of devices gets no table of them."""
+    def __init__(self, model: "FederatedModel", *, devices: bool = True) -> None:
         settings, self.population = model.settings, model.population
         self.tasks = [task.name for task in settings.all_tasks]
-        rows = len(self.population) * len(self.tasks) * settings.rounds
-        self.records_devices = settings.record_devices and rows <= most_device_rows
+        self.records_devices = settings.record_devices and devices
         self._rounds: list[dict[str, Any]] = []
+        self._ungrouped: list[_Figures] = []
         self._groups: list[Columns] = []
         self._devices: list[Columns] = []
 
@@ -49,12 +70,15 @@ class Recorder:
 
     def add(self, entry: Entry) -> None:
         self._rounds.append(entry.row)
-        self._groups.append(self._keyed(entry, _group_columns(entry, self.population)))
+        self._ungrouped.append(_Figures.of(entry))
+        if len(self._ungrouped) * len(self.population) >= _DEVICES_AT_ONCE:
+            self._group()
         if self.records_devices:
-            self._devices.append(self._keyed(entry, _device_columns(entry, self.population)))
+            self._devices.append(self._keyed([entry.row], _device_columns(entry, self.population)))
 
     def take(self) -> dict[str, pa.Table]:
         """The rounds added since the last call, by the table's name."""
+        self._group()
         held = {"groups": self._groups, "devices": self._devices}
         labels = _labels(self.population) | {
             "task": self.tasks,
@@ -67,10 +91,18 @@ class Recorder:
         self._rounds, self._groups, self._devices = [], [], []
         return tables
 
-    def _keyed(self, entry: Entry, columns: Columns) -> Columns:
-        rows = len(columns["group"])
-        task = np.full(rows, self.tasks.index(entry.task), dtype=np.int8)
-        return {"task": task, "round": np.full(rows, entry.summary.round), **columns}
+    def _group(self) -> None:
+        if rounds := len(self._ungrouped):
+            columns = _group_columns(self._ungrouped, self.population)
+            self._groups.append(self._keyed(self._rounds[-rounds:], columns))
+            self._ungrouped = []
+
+    def _keyed(self, rounds: Sequence[dict[str, Any]], columns: Columns) -> Columns:
+        """Columns with equally many rows for each of these rounds, led by the task and round."""
+        each = len(columns["group"]) // len(rounds)
+        tasks = np.array([self.tasks.index(row["task"]) for row in rounds], dtype=np.int8)
+        numbers = np.array([row["round"] for row in rounds])
+        return {"task": tasks.repeat(each), "round": numbers.repeat(each), **columns}
 
 
 def rounds_table(rows: Sequence[dict[str, Any]]) -> pa.Table:
@@ -124,28 +156,35 @@ def _device_columns(entry: Entry, population: Population) -> Columns:
     }
 
 
-def _group_columns(entry: Entry, population: Population) -> Columns:
-    outcome, groups = entry.outcome, len(population.group_names)
-    states = entry.states * np.int64(groups) + population.group
-    counts = np.bincount(states, minlength=(OFFLINE + 1) * groups).reshape(-1, groups)
-    active = np.flatnonzero(outcome.actions | (entry.payoffs != 0) | (entry.rewards != 0))
+def _group_columns(rounds: Sequence[_Figures], population: Population) -> Columns:
+    figures, groups = (
+        _Figures(*map(_joined, zip(*rounds, strict=True))),
+        len(population.group_names),
+    )
+    size = len(rounds) * groups
+    rows = (np.arange(0, size, groups)[:, None] + population.group).ravel()
+    states = figures.states * np.int64(size) + rows
+    counts = np.bincount(states, minlength=(OFFLINE + 1) * size).reshape(-1, size)
+    # Those that abstain are often most, and add nothing.
+    holds = (figures.states == JOIN) | (figures.states == BUY)
+    active = indices_of(holds | (figures.payoff != 0) | (figures.rewards_paid != 0))
 
     def total(values: NDArray[Any]) -> NDArray[Any]:
-        return np.bincount(population.group[active], values[active], groups).astype(values.dtype)
+        return np.bincount(rows[active], values[active], size).astype(values.dtype)
 
     return {
-        "group": np.arange(groups),
+        "group": np.arange(size) % groups,
         "joined": counts[Action.JOIN],
         "bought": counts[Action.BUY],
         "abstained": counts[Action.ABSTAIN],
         "offline": counts[OFFLINE],
-        "refused": np.bincount(population.group[entry.refused], minlength=groups),
-        "work": total(outcome.work),
-        "rewards_paid": total(entry.rewards),
-        "revenue": total(outcome.prices),
-        "steps_delivered": total(entry.steps),
-        "payoff": total(entry.payoffs),
+        "refused": np.bincount(rows[figures.refused], minlength=size),
+        **{name: total(getattr(figures, name)) for name in _Figures._fields[2:]},
     }
+
+
+def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
 
 
 def _labels(population: Population) -> dict[str, Any]:
@@ -165,7 +204,7 @@ def _table(parts: Sequence[Columns], labels: dict[str, Any]) -> pa.Table:
             np.full(size, np.nan) if part[name] is None else part[name]
             for part, size in zip(parts, sizes, strict=True)
         ]
-        values = np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+        values = _joined(arrays)
         if name in labels:
             columns[name] = pa.array(labels[name], pa.string()).take(values)
         else:

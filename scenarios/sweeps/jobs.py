@@ -22,7 +22,7 @@ from mechanisms.parts import file_of
 from mechanisms.settings import SettingError
 from scenarios.files.inputs import identity, input_files
 from scenarios.runs.record import hardware, totals_of, versions
-from scenarios.runs.tables import Recorder
+from scenarios.runs.unwatched import play_unwatched
 from scenarios.sweeps import opened
 from scenarios.sweeps.dispatch import SECONDS_PER_BATCH, Job
 from scenarios.sweeps.journal import Run
@@ -67,11 +67,7 @@ def play(jobs: Sequence[Job], homes: Mapping[str, str]) -> Iterator[Run]:
 
 def _run(job: Job, scenario: Scenario, homes: Mapping[str, str]) -> Run:
     model = FederatedModel(scenario, rng=job.seed, check=False)
-    recorder = Recorder(model)
-    while model.running:
-        for entry in model.play_round():
-            recorder.add(entry)
-    tables = recorder.take()
+    tables = play_unwatched(model, devices=False)
     files = input_files(scenario)
     own_columns = tables["rounds"].schema.names[len(COLUMNS) :]
     return Run(
