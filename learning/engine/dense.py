@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from learning.engine.parameters import LowRankWeights, StackedWeights
-from learning.engine.products import Call, prepared_product
+from learning.engine.products import Call, prepare_product, run
 
 
 class Dense:
@@ -37,16 +37,14 @@ class Dense:
         if inputs is not self._given:
             self._given, self._returned = inputs, None
             self._forward = self._list_forward(inputs)
-        for call in self._forward:
-            call()
+        run(self._forward)
         return self._outputs
 
     def backward(self, deltas: Tensor) -> Tensor:
         """Take a step. `deltas` is -rate times the gradient at the outputs; return the inputs'."""
         if deltas is not self._returned:
             self._returned, self._backward = deltas, self._list_backward(deltas)
-        for call in self._backward:
-            call()
+        run(self._backward)
         return self._below
 
     def _list_forward(self, inputs: Tensor) -> list[Call]:
@@ -57,7 +55,7 @@ class Dense:
             self._inputs = maps.flatten(1, -2)
             calls.append(partial(maps.copy_, inputs))
         self._outputs, multiply = self._weight.prepare_outputs(self._inputs, self._bias.live)
-        return [*calls, multiply] if self._last else [*calls, multiply, self._outputs.relu_]
+        return [*calls, *multiply] if self._last else [*calls, *multiply, self._outputs.relu_]
 
     def _list_backward(self, deltas: Tensor) -> list[Call]:
         calls: list[Call] = []
@@ -69,13 +67,13 @@ class Dense:
             # Laid out as the inputs are, or the ReLU below would read across its rows.
             weight, by_sample = self._weight.live, self._inputs.stride(1) == 1
             factors = (deltas.mT, weight) if by_sample else (weight.mT, deltas)
-            below, multiply = prepared_product(*factors)
+            below, multiply = prepare_product(*factors)
             self._below = below.mT if by_sample else below
-            calls.append(multiply)
+            calls += multiply
         summed = torch.empty_like(self._bias.live)
         return [
             *calls,
-            self._weight.prepare_step(deltas, self._inputs),
+            *self._weight.prepare_step(deltas, self._inputs),
             partial(torch.sum, deltas, 2, keepdim=True, out=summed),
             partial(self._bias.add, summed),
         ]

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from learning.engine.products import Call, add_product, prepared_product, product
+from learning.engine.products import Call, add_product, prepare_addition, prepare_product, product
 
 
 class StackedWeights:
@@ -24,21 +24,19 @@ class StackedWeights:
     def keep(self, count: int) -> None:
         self.live = self._values[:count]
 
-    def prepare_outputs(self, inputs: Tensor, bias: Tensor) -> tuple[Tensor, Call]:
-        """A buffer, and a call that fills it with each copy times its inputs, plus its bias."""
-        return prepared_product(self.live, inputs, bias)
+    def prepare_outputs(self, inputs: Tensor, bias: Tensor) -> tuple[Tensor, list[Call]]:
+        """A buffer, and the calls that fill it with each copy times its inputs, plus its bias."""
+        outputs, calls = prepare_product(self.live, inputs)
+        return outputs, [*calls, partial(outputs.add_, bias)]
 
-    def prepare_step(self, deltas: Tensor, inputs: Tensor) -> Call:
-        """A call that takes one step of `deltas @ inputs.T`."""
-        return partial(self.add_product, deltas, inputs.mT)
+    def prepare_step(self, deltas: Tensor, inputs: Tensor) -> list[Call]:
+        """The calls that take one step of `deltas @ inputs.T`."""
+        pull = [self._relax] if self._pull else []
+        return [*pull, *prepare_addition(self.live, deltas, inputs.mT)]
 
     def add(self, delta: Tensor) -> None:
         """Take one step."""
         self._relax().add_(delta)
-
-    def add_product(self, left: Tensor, right: Tensor) -> None:
-        """Take one step of `left @ right`, without forming that product."""
-        add_product(self._relax(), left, right)
 
     def _relax(self) -> Tensor:
         return self.live.lerp_(self._origin, self._pull) if self._pull else self.live
@@ -58,11 +56,12 @@ class WeightsWithGradient(StackedWeights):
         super().__init__(values)
         self._gradient = gradient
 
+    def prepare_step(self, deltas: Tensor, inputs: Tensor) -> list[Call]:
+        gradient, calls = prepare_product(deltas, inputs.mT)
+        return [*calls, partial(self.add, gradient)]
+
     def add(self, delta: Tensor) -> None:
         self._gradient[: len(delta)] = delta
-
-    def add_product(self, left: Tensor, right: Tensor) -> None:
-        self.add(product(left, right))
 
 
 class LowRankWeights:
@@ -91,18 +90,18 @@ class LowRankWeights:
         if self._seen < self._length:
             self._deltas[count:, self._seen :].zero_()
 
-    def prepare_outputs(self, inputs: Tensor, bias: Tensor) -> tuple[Tensor, Call]:
+    def prepare_outputs(self, inputs: Tensor, bias: Tensor) -> tuple[Tensor, list[Call]]:
         outputs = inputs.new_empty(self._count, self._width, len(self._origin))
-        return outputs.mT, partial(self._next_outputs, bias.mT, outputs)
+        return outputs.mT, [partial(self._next_outputs, bias.mT, outputs)]
 
-    def prepare_step(self, deltas: Tensor, inputs: Tensor) -> Call:
-        return partial(self._step, deltas.mT)
+    def prepare_step(self, deltas: Tensor, inputs: Tensor) -> list[Call]:
+        return [partial(self._step, deltas.mT)]
 
     def _begin_run(self) -> None:
         count, width = self._count, self._width
         if self._length:
             self._formed = self._formed or StackedWeights.of(self._origin, len(self._inputs), 0)
-            self._formed.add_product(self._deltas.mT, self._inputs)
+            add_product(self._formed.live, self._deltas.mT, self._inputs)
             self._formed.keep(count)
         inputs = self._data.index_select(0, next(self._runs)[:count].flatten())
         self._inputs: Tensor = inputs.view(count, -1, inputs.shape[1])
@@ -121,7 +120,7 @@ class LowRankWeights:
         torch.add(self._deltas[:count, seen : seen + width], bias, out=outputs)
         if seen:
             overlaps = self._overlaps[:count, seen - width : seen, :seen]
-            outputs.baddbmm_(overlaps, self._deltas[:count, :seen])
+            add_product(outputs, overlaps, self._deltas[:count, :seen])
 
     def _step(self, deltas: Tensor) -> None:
         count, seen = self._count, self._seen

@@ -1,18 +1,24 @@
-"""Matrix products, by the library that is faster for their size on this kind of processor.
+"""Products of stacks of matrices, by the fastest library for their size on this kind of processor.
 
-torch's usual product leaves AVX-512 unused on AMD's processors, where oneDNN's is twice as fast.
-Both compute in float32. The choice follows from features and shapes, so results repeat.
+torch's usual product leaves AVX-512 unused on AMD's processors. NumPy's OpenBLAS uses it for small
+or narrow products, and torch's oneDNN for large ones, and either is at least twice as fast.
+All compute in float32. The choice follows from features and shapes, so results repeat.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Literal
 
 import torch
 from torch import Tensor
 
+from learning.engine import openblas
+
 Call = Callable[[], object]
 """Work on tensors that were chosen beforehand, and are filled anew before each call."""
+Library = Literal["torch", "openblas", "onednn"]
 
+USES_OPENBLAS = openblas.HAS_AVX512
 USES_ONEDNN = (
     torch.backends.cpu.get_cpu_capability() == "AVX512"
     and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
@@ -21,79 +27,91 @@ USES_ONEDNN = (
 )
 LEAST_FOR_ONEDNN = 3_000_000
 """Multiplications in one product. Smaller ones do not repay the cost of a call."""
+FEWEST_TERMS = 16
+"""Only torch adds a product in place, which outweighs AVX-512 if its sums are shorter."""
+
+
+def run(calls: Iterable[Call]) -> None:
+    for call in calls:
+        call()
 
 
 def suits_onednn(multiplications: int) -> bool:
     return multiplications >= LEAST_FOR_ONEDNN and USES_ONEDNN
 
 
-def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`torch.nn.functional.linear` by oneDNN, without a gradient."""
-    if not (weight.is_contiguous() or weight.T.is_contiguous()):
-        weight = weight.contiguous()
-    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return outputs
-
-
 def product(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right` for stacks. The result's rows or its columns are contiguous."""
-    if _is_turned(left, right):
-        return _product(right.mT, left.mT).mT
-    return _product(left, right)
+    """`left @ right`. The result's rows or its columns are contiguous."""
+    library = _library(left, right)
+    if library == "onednn" and len(left) == 1:  # One result needs no copy into a stack.
+        if _is_turned(library, left, right):
+            return _onednn(right[0].T, left[0].T).T[None]
+        return _onednn(left[0], right[0])[None]
+    result, calls = prepare_product(left, right)
+    run(calls)
+    return result
 
 
-def prepared_product(
-    left: Tensor, right: Tensor, added: Tensor | None = None
-) -> tuple[Tensor, Call]:
-    """A buffer, and a call that writes `left @ right + added` to it."""
-    if turned := _is_turned(left, right):
-        left, right, added = right.mT, left.mT, None if added is None else added.mT
+def add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
+    """`total += left @ right`."""
+    run(prepare_addition(total, left, right))
+
+
+def prepare_product(left: Tensor, right: Tensor) -> tuple[Tensor, list[Call]]:
+    """A buffer, and the calls that write `left @ right` to it."""
+    library = _library(left, right)
+    if turned := _is_turned(library, left, right):
+        left, right = right.mT, left.mT
     result = left.new_empty(*left.shape[:2], right.shape[2])
-
-    def by_onednn() -> None:
-        torch.stack(_each_by_onednn(left, right), out=result)
-        if added is not None:
-            result.add_(added)
-
-    call: Call
-    if _is_large(left, right):
-        call = by_onednn
-    elif added is None:
-        call = partial(torch.bmm, left, right, out=result)
-    else:
-        call = partial(torch.baddbmm, added, left, right, out=result)
-    return result.mT if turned else result, call
+    return result.mT if turned else result, _calls(library, left, right, result)
 
 
-def add_product(total: Tensor, left: Tensor, right: Tensor, factor: float = 1) -> None:
-    """`total += factor * left @ right` for stacks."""
-    if left.shape[2] < 24 or not _is_large(left, right):
-        total.baddbmm_(left, right, alpha=factor)
-        return
-    for matrix, first, second in zip(total, left, right.mT, strict=True):
-        matrix.add_(linear(first, second), alpha=factor)
+def prepare_writing(out: Tensor, left: Tensor, right: Tensor) -> list[Call]:
+    """The calls for `out[:] = left @ right`."""
+    return _calls(_library(left, right), left, right, out)
 
 
-def _is_large(left: Tensor, right: Tensor) -> bool:
+def prepare_addition(total: Tensor, left: Tensor, right: Tensor) -> list[Call]:
+    """The calls for `total += left @ right`."""
+    library = _library(left, right) if left.shape[2] >= FEWEST_TERMS else "torch"
+    if library == "openblas":
+        term = torch.empty_like(total)
+        return [*_calls(library, left, right, term), partial(total.add_, term)]
+    if library == "onednn":
+        return [lambda: list(map(Tensor.add_, total, map(_onednn, left, right)))]
+    return [partial(total.baddbmm_, left, right)]
+
+
+def _calls(library: Library, left: Tensor, right: Tensor, out: Tensor) -> list[Call]:
+    if library == "openblas":
+        return [*openblas.calls(left.numpy(), right.numpy(), out.numpy())]
+    if library == "onednn":
+        return [lambda: torch.stack(list(map(_onednn, left, right)), out=out)]
+    return [partial(torch.bmm, left, right, out=out)]
+
+
+def _library(left: Tensor, right: Tensor) -> Library:
+    if not left.is_cpu:
+        return "torch"
     _, rows, inner = left.shape
-    return suits_onednn(rows * inner * right.shape[2]) and left.is_cpu
+    if not suits_onednn(rows * inner * right.shape[2]):
+        return "openblas" if USES_OPENBLAS else "torch"
+    narrow = USES_OPENBLAS and openblas.tile_length(left.numpy(), right.numpy())
+    return "openblas" if narrow else "onednn"
 
 
-def _is_turned(left: Tensor, right: Tensor) -> bool:
+def _is_turned(library: Library, left: Tensor, right: Tensor) -> bool:
     """Whether the transpose of the product is the quicker to compute."""
     rows, columns = left.shape[1], right.shape[2]
-    if _is_large(left, right):
-        # oneDNN reads its first operand in place, if by rows, and packs its second.
+    if library == "onednn":
+        # It reads its first operand in place, if by rows, and packs its second.
         return right.stride(1) == 1 and (left.stride(2) != 1 or columns > rows)
-    return columns < min(16, rows)  # BLAS is several times slower on such narrow results.
+    # MKL is several times slower on narrow results.
+    return library == "torch" and columns < min(16, rows)
 
 
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    if not _is_large(left, right):
-        return torch.bmm(left, right)
-    results = _each_by_onednn(left, right)
-    return results[0][None] if len(results) == 1 else torch.stack(results)
-
-
-def _each_by_onednn(left: Tensor, right: Tensor) -> list[Tensor]:
-    return list(map(linear, left.unbind(), right.mT.unbind()))
+def _onednn(left: Tensor, right: Tensor) -> Tensor:
+    """The product of two matrices."""
+    weight = right.T if right.is_contiguous() else right.T.contiguous()
+    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(left, weight, None, "none", [], "")
+    return outputs

@@ -4,17 +4,21 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import torch
 
+from learning.engine import openblas
 from learning.engine.threads import ThreadPool
 from learning.faults import memory_errors
 
 
 @contextmanager
 def computing(device: torch.device, *, own_module: bool = False) -> Iterator[ThreadPool]:
-    """Take over torch's threads, or its settings for the GPU, for a while."""
+    """Take over the libraries' threads, or torch's settings for the GPU, for a while."""
     threads = torch.get_num_threads()
-    with memory_errors(), ExitStack() as restore:
+    # Overflow in a product is judged afterwards, by the weights.
+    with memory_errors(), np.errstate(all="ignore"), ExitStack() as restore:
+        openblas.use_one_thread(restore)
         if threads > 1:
             restore.callback(torch.set_num_threads, threads)
             torch.set_num_threads(1)

@@ -8,6 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache, partial
 from typing import Generic, TypeVar
 
@@ -53,10 +54,10 @@ class ThreadPool:
 
 
 class _Task(Generic[Result]):
-    """Work for the first thread that is free."""
+    """Work for the first thread that is free, under the caller's `numpy.errstate`."""
 
     def __init__(self, work: Callable[[], Result], executor: ThreadPoolExecutor) -> None:
-        self._work, self.future = work, executor.submit(work)
+        self._work, self.future = work, executor.submit(copy_context().run, work)
 
     def take_over(self) -> None:
         """Do it on this thread, unless it was begun. An error waits its turn, like a result."""

@@ -16,3 +16,13 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(before)
+
+
+@pytest.fixture(params=["torch", "openblas", "onednn"])
+def library(request, monkeypatch):
+    """Send products to each library in turn, whatever this processor would choose."""
+    if request.param == "onednn" and not torch.backends.mkldnn.is_available():
+        pytest.skip("needs oneDNN")
+    monkeypatch.setattr("learning.engine.products.USES_OPENBLAS", request.param == "openblas")
+    monkeypatch.setattr("learning.engine.products.USES_ONEDNN", request.param == "onednn")
+    monkeypatch.setattr("learning.engine.products.LEAST_FOR_ONEDNN", 1)

@@ -60,12 +60,9 @@ def test_the_first_layer_in_several_runs(tmp_path, monkeypatch, run):
 
 
 @pytest.mark.parametrize("given", [{}, {"algorithm": "fedprox"}, {"momentum": 0.3}], ids=str)
-@pytest.mark.parametrize("model", MODELS[1:3], ids=str)
-def test_every_product_through_onednn(tmp_path, monkeypatch, model, given):
-    if not torch.backends.mkldnn.is_available():
-        pytest.skip("needs oneDNN")
-    monkeypatch.setattr("learning.engine.products.USES_ONEDNN", True)
-    monkeypatch.setattr("learning.engine.products.LEAST_FOR_ONEDNN", 1)
+@pytest.mark.parametrize("model", MODELS[:3], ids=str)
+@pytest.mark.usefixtures("library")
+def test_every_product_through_each_library(tmp_path, model, given):
     assert_matches(tmp_path, UNEVEN, model=model, batch_size=25, **given)
 
 
@@ -105,7 +102,8 @@ def test_blocks_of_any_size_where_clients_finish_at_different_steps(tmp_path, mo
     assert_matches(tmp_path, jobs, roster([30] * 7), model="cnn")
 
 
-def test_clients_that_have_finished_cost_no_arithmetic(monkeypatch):
+@pytest.mark.parametrize("library", ["torch"], indirect=True)  # Only its work is counted.
+def test_clients_that_have_finished_cost_no_arithmetic(monkeypatch, library):
     monkeypatch.setattr(
         "learning.engine.round.Round._stacks", lambda _, s, *rest: [s.argsort()[::-1]]
     )

@@ -93,6 +93,12 @@ def test_each_way_gives_the_plain_result(monkeypatch, name, given):
         np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
+@pytest.mark.parametrize("name", ["residual", "view"])
+@pytest.mark.usefixtures("library")
+def test_each_library_gives_the_plain_result(monkeypatch, name):
+    test_each_way_gives_the_plain_result(monkeypatch, name, {})
+
+
 def test_a_dense_module_is_called_once_for_many_clients():
     widths = []
     task = federation(build=around(Dense, lambda m, x: widths.append(len(x)) or x), batch_size=20)

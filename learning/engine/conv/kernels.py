@@ -12,7 +12,7 @@ from torch import Tensor
 
 from learning.engine.conv.fourier import waves
 from learning.engine.conv.patches import PATCH, strips
-from learning.engine.products import Call
+from learning.engine.products import Call, prepare_writing
 from learning.shapes import Convolution
 
 
@@ -62,8 +62,8 @@ class DirectConv(ConvBlock):
         calls = Calls([cut], [cut])
         each = kernels[:, None].expand_as(self._by_row), self._patches, self._windows, self._by_row
         for kernel, patches, windows, by_row in zip(*each, strict=True):
-            calls.forward.append(partial(torch.bmm, kernel, patches, out=windows))
-            calls.backward.append(partial(torch.bmm, windows, patches.mT, out=by_row))
+            calls.forward.extend(prepare_writing(windows, kernel, patches))
+            calls.backward.extend(prepare_writing(by_row, windows, patches.mT))
         calls.backward.append(partial(torch.sum, self._by_row, 1, out=kernels))
         return calls
 
@@ -92,27 +92,27 @@ class FourierConv(ConvBlock):
         overlaps = zip(strips(self._below).unbind(4), self._strips.unbind(4), strict=True)
         return Calls(
             [
-                _mix(of_image, halves, image),
-                _mix(of_kernel, kernels, kernel),
+                *_mix(of_image, halves, image),
+                *_mix(of_kernel, kernels, kernel),
                 cut,
-                partial(torch.bmm, kernel.mT, patches, out=products),
-                _mix(of_output.mT, products, self._windows),
+                *prepare_writing(products, kernel.mT, patches),
+                *_mix(of_output.mT, products, self._windows),
             ],
             [
-                _mix(of_output, self._windows, products),
+                *_mix(of_output, self._windows, products),
                 cut,
-                partial(torch.bmm, patches, products.mT, out=step),
-                _mix(of_kernel.mT, step, kernels),
-                partial(torch.bmm, kernel, products, out=patches),
+                *prepare_writing(step, patches, products.mT),
+                *_mix(of_kernel.mT, step, kernels),
+                *prepare_writing(patches, kernel, products),
                 self._below.zero_,
                 *(partial(pixels.add_, deltas) for pixels, deltas in overlaps),
-                _mix(of_image.mT, self._below, below),
+                *_mix(of_image.mT, self._below, below),
             ],
         )
 
 
-def _mix(matrices: Tensor, source: Tensor, target: Tensor) -> Call:
+def _mix(matrices: Tensor, source: Tensor, target: Tensor) -> list[Call]:
     """Turn each client's rows into waves, or back."""
     count, made, given = matrices.shape
     source, target = source.view(count, given, -1), target.view(count, made, -1)
-    return partial(torch.bmm, matrices, source, out=target)
+    return prepare_writing(target, matrices, source)

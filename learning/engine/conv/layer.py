@@ -10,6 +10,7 @@ from learning.engine.conv.kernels import Calls, DirectConv, FourierConv
 from learning.engine.conv.patches import matching, new_halves, shifts
 from learning.engine.dense import through_relu
 from learning.engine.parameters import StackedWeights
+from learning.engine.products import run
 from learning.shapes import Convolution
 
 BLOCK_ROOM = 2**17
@@ -104,5 +105,4 @@ class ConvBuffers:
     def run(self, count: int, *, backward: bool) -> None:
         """The last block may include clients that have finished. Nothing reads their results."""
         for calls in self._blocks[: math.ceil(count / self._together)]:
-            for call in calls.backward if backward else calls.forward:
-                call()
+            run(calls.backward if backward else calls.forward)

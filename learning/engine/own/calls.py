@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from learning.engine.products import linear, suits_onednn
+from learning.engine.products import product
 
 
 class Interceptor(TorchFunctionMode):
@@ -39,7 +39,7 @@ class CallLog(Interceptor):
 
 
 class QuickCalls(Interceptor):
-    """Convolves with channels last, which pools several times faster, and tests through oneDNN."""
+    """Convolves with channels last, which pools several times faster, and tests by `product`."""
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if function is torch.conv2d and len(args) > 1:
@@ -51,7 +51,11 @@ class QuickCalls(Interceptor):
             function = function if isinstance(args[1], torch.dtype) else Tensor.reshape
         if function is functional.linear and len(args) > 1 and not torch.is_grad_enabled():
             inputs, weight = args[:2]
-            plain = weight.ndim == 2 and weight.dtype == inputs.dtype == torch.float32
-            if plain and inputs.is_cpu and suits_onednn(inputs.numel() * len(weight)):
-                return linear(*args, **kwargs)
+            if inputs.ndim == weight.ndim == 2 and weight.dtype == inputs.dtype == torch.float32:
+                return _linear(*args, **kwargs)
         return function(*args, **kwargs)
+
+
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    outputs = product(inputs[None], weight.detach().T[None])[0].contiguous()
+    return outputs if bias is None else outputs.add_(bias)
