@@ -1,5 +1,6 @@
 """Standardising inputs, a block at a time."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def scaled(
 ) -> NDArray[np.float32]:
     """With `owners`, each sample takes its owner's row of the moments."""
     exact = np.result_type(inputs.dtype, np.float32)
-    result = np.empty(inputs.shape, np.float32)
+    result = _aligned(inputs.shape)
     for block in _blocks(inputs):
         own = ... if owners is None else owners[block]
         moved = np.subtract(inputs[block], centre[own], dtype=exact)
@@ -54,6 +55,14 @@ def grouped(rows: Integers, keys: NDArray[Any]) -> dict[Any, Integers]:
     names, sizes = np.unique(keys, return_counts=True)
     parts = np.split(rows[np.argsort(keys, kind="stable")], sizes.cumsum()[:-1])
     return dict(zip(names.tolist(), parts, strict=True))
+
+
+def _aligned(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """An empty array that starts on a cache line, or each 64-byte load would straddle two."""
+    size = math.prod(shape)
+    room = np.empty(size + 15, np.float32)
+    first = -room.ctypes.data % 64 // room.itemsize
+    return room[first : first + size].reshape(shape)
 
 
 def _blocks(inputs: NDArray[Any]) -> list[slice]:
