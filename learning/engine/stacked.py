@@ -9,13 +9,12 @@ import torch
 from torch import Tensor
 
 from learning.engine.batches import Batches
-from learning.engine.conv.forward import ForwardConv
 from learning.engine.conv.layer import ConvPool
 from learning.engine.conv.patches import PATCH
 from learning.engine.dense import Dense
 from learning.engine.local_sgd import LocalRule, LocalSgd
 from learning.engine.parameters import LowRankWeights, StackedWeights, WeightsWithGradient
-from learning.engine.products import product, suits_onednn
+from learning.engine.products import suits_onednn
 from learning.engine.trainer import FEWEST_SAMPLES, DenseUpdates, Updates, loss_gradient, losses
 from learning.models import Layout
 from learning.records import Integers
@@ -157,20 +156,18 @@ class StackedTrainer:
 
     @torch.inference_mode()
     def predict(self, models: Tensor, inputs: Tensor) -> Tensor:
-        shapes = self._plan.convolutions
-        if shapes and len(models) > 1:
-            return torch.cat([self.predict(model[None], inputs) for model in models])
-        parts, first = self._split(models), 2 * len(shapes)
-        if shapes:
-            layers = zip(shapes, parts[:first:2], parts[1:first:2], strict=True)
-            convolutions = [ForwardConv(shape, w[0], bias[0]) for shape, w, bias in layers]
-            size = max(16, self._room // 3 // self._signals)
-            features = (_forward(convolutions, part) for part in torch.split(inputs, size))
-            inputs = torch.cat([part.flatten(1) for part in features])
-        block = max(64, self._room // (len(models) * sum(self._plan.widths)) // 64 * 64)
-        blocks = torch.split(inputs.flatten(1), block)
-        outputs = [_dense_outputs(parts[first:], part.T[None]) for part in blocks]
-        return torch.cat(outputs, 2)
+        layers = self._layers([StackedWeights(part) for part in self._split(models)])
+        if self._plan.convolutions:
+            size = self._room // 3 // self._signals
+        else:  # The inputs are read in place.
+            size = self._room // (len(models) * sum(self._plan.widths[1:]))
+        size = max(16, size // 16 * 16)
+        outputs = models.new_empty(len(models), self._plan.widths[-1], len(inputs))
+        samples = inputs.flatten(1).T.expand(len(models), -1, -1)
+        for first in range(0, len(inputs), size):
+            block = slice(first, first + size)
+            outputs[:, :, block] = _forward(layers, samples[:, :, block])
+        return outputs
 
     def _split(self, vector: Tensor) -> list[Tensor]:
         """Weights and biases in turn, with the dense layers' biases as columns."""
@@ -194,18 +191,9 @@ class StackedTrainer:
         return layers
 
 
-def _forward(layers: Sequence[ConvPool | ForwardConv | Dense], signal: Tensor) -> Tensor:
+def _forward(layers: Sequence[ConvPool | Dense], signal: Tensor) -> Tensor:
     for layer in layers:
         signal = layer.forward(signal)
-    return signal
-
-
-def _dense_outputs(parts: Sequence[Tensor], inputs: Tensor) -> Tensor:
-    """All the models share their inputs, so their first layers are one tall product."""
-    signal = product(parts[0].flatten(0, 1)[None], inputs).view(*parts[0].shape[:2], -1)
-    signal.add_(parts[1])
-    for weight, bias in zip(parts[2::2], parts[3::2], strict=True):
-        signal = product(weight, signal.relu_()).add_(bias)
     return signal
 
 
