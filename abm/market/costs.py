@@ -9,7 +9,7 @@ from abm.cost_curves.linear import LinearCost
 from abm.cost_curves.protocol import CostCurve
 from abm.faults import blame
 from mechanisms import Effort
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Ints, Mask, within
 from mechanisms.platform.validation import ContractError
 
 Devices = Ints | slice
@@ -50,6 +50,6 @@ class CostCurves:
 def _checked(curve: CostCurve, effort: Effort, round: int) -> Floats:
     with blame("cost curve", curve, round):
         costs = np.asarray(curve(effort), dtype=np.float64)
-        if not costs.min(initial=0) >= 0:
+        if not within(costs, 0, np.inf):
             raise ContractError("a cost must be a number from 0, and not NaN")
     return costs + curve.privacy * effort.fidelity**2 if curve.privacy else costs

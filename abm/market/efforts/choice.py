@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from abm.faults import RunError, blame
-from abm.market.efforts.search import maximise
+from abm.market.efforts.search import Objective, maximise
 from abm.market.game import TIE, Game, expected_pay
 from mechanisms import Effort, Menu
 from mechanisms.arrays import Floats, Ints, Mask
@@ -62,11 +62,15 @@ class Chooser:
         ]
 
     @cached_property
+    def _is_menu(self) -> bool:
+        return isinstance(self.posted.rule, Menu)
+
+    @cached_property
     def _limited(self) -> bool:
         return min(self.posted.cap, self.posted.purse) < np.inf
 
     def effort(self, who: Ints, values: Sequence[Floats] | Floats) -> Effort:
-        return replace(self.game.private.unit.of(who), **dict(zip(self.names, values, strict=True)))  # type: ignore[arg-type]
+        return self._made(self.game.private.unit.of(who), values)
 
     def contributions(self, effort: Effort) -> Any:
         with self._blame():
@@ -75,7 +79,7 @@ class Chooser:
     def pay(self, effort: Effort, total: Any, limit: Any = np.inf) -> Any:
         with self._blame():
             paid = self._numbers("pay", self.posted.rule.pay(effort, total))
-        if isinstance(self.posted.rule, Menu):  # An item is paid in full, or cannot be picked.
+        if self._is_menu:  # An item is paid in full, or cannot be picked.
             return np.where(paid <= limit * (1 + TIE), paid, -np.inf)
         return np.minimum(paid, limit) if self._limited else paid
 
@@ -121,11 +125,13 @@ class Chooser:
             )
 
     def _best(self, who: Ints, benefit: Benefit, limit: float, thorough: bool) -> Response:
-        unit, scales = self.game.private.unit.of(who), self._scales(who)
+        def gains_of(some: Ints) -> Callable[[Sequence[Floats]], Floats]:
+            unit, scales = self.game.private.unit.of(some), self._scales(some)
+            return lambda values: self.gains(some, self._made(unit, values), benefit, limit, scales)
 
-        def gains(values: Sequence[Floats]) -> Floats:
-            effort = replace(unit, **dict(zip(self.names, values, strict=True)))  # type: ignore[arg-type]
-            return self.gains(who, effort, benefit, limit, scales)
+        def objective_of(places: Ints | slice) -> Objective:
+            gains = gains_of(who[places])
+            return lambda points: gains(self._values(points))
 
         if not len(who):
             return Response(np.empty((len(self.names), 0)), np.empty(0), np.empty(0, dtype=bool))
@@ -134,7 +140,9 @@ class Chooser:
                 len(self.names), len(menu.rewards)
             )
             items = items[:, np.lexsort([*items[::-1], menu.rewards])]
-            each = np.broadcast_to(gains(list(items[..., None])), (items.shape[1], len(who)))
+            each = np.broadcast_to(
+                gains_of(who)(list(items[..., None])), (items.shape[1], len(who))
+            )
             picks = len(each) - 1 - each[::-1].argmax(axis=0)
             return Response(items[:, picks], each.max(axis=0), each.max(axis=0) >= 0)
 
@@ -142,16 +150,18 @@ class Chooser:
             (self._coordinate(k, low), self._coordinate(k, high))
             for k, (low, high) in enumerate(self.bounds)
         ]
-        points, best = maximise(
-            lambda at: gains(self._values(at)), box, len(who), thorough=thorough
-        )
+        points, best = maximise(objective_of, box, len(who), thorough=thorough)
         efforts = np.reshape(self._values(points), (len(box), len(who)))
         for row, point, ends, scaled in zip(efforts, points, self.bounds, box, strict=True):
             for end, at in zip(ends, scaled, strict=True):  # Rounding must not miss a bound.
                 row[np.abs(point - at) < 1e-12] = end
         # Next to no effort is worth making only if it earns something, as in an empty contest.
-        margin = self.tokens(efforts) * 2 * TIE * LEAST * scales
+        margin = self.tokens(efforts) * 2 * TIE * LEAST * self._scales(who)
         return Response(efforts, best, best >= margin)
+
+    def _made(self, unit: Effort, values: Sequence[Floats] | Floats) -> Effort:
+        fields: dict[str, Any] = vars(unit) | dict(zip(self.names, values, strict=True))
+        return Effort(**fields)
 
     def _scales(self, who: Ints) -> Floats:
         """The devices' `cost`, shaded by a hair so that ties go to more work."""
@@ -167,7 +177,7 @@ class Chooser:
         return [np.expm1(log) if name == "noise" else np.exp(log) for name, log in logs]
 
     def _numbers(self, what: str, values: Any) -> Any:
-        if not np.isfinite(np.sum(values)):
+        if not math.isfinite(np.add.reduce(values, axis=None)):
             name = type(self.posted.rule).__name__
             raise ContractError(f"pay rule {name} gave a {what} that is NaN or infinite")
         return values

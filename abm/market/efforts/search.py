@@ -4,17 +4,20 @@ Users' cost curves and pay rules have no derivatives, and caps and deadlines giv
 cliffs. So a grid is laid over the box, and then ever finer grids around its best point.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
 
 import numpy as np
 
-from mechanisms.arrays import Floats
+from mechanisms.arrays import Floats, Ints, indices_of
 
 Box = Sequence[tuple[float, float]]
 Objective = Callable[[Sequence[Floats]], Floats]
 """From each coordinate, with candidates along a new first axis, to the values there."""
+Objectives = Callable[[Ints | slice], Objective]
+"""From some of the devices' places, to their objective."""
 
 _OUTER_RESOLUTION = 1e-7
 _POINTS_PER_CALL = 4096
@@ -27,7 +30,7 @@ def resolution(devices: int) -> float:
 
 
 def maximise(
-    objective: Objective, box: Box, devices: int, *, thorough: bool
+    objectives: Objectives, box: Box, devices: int, *, thorough: bool
 ) -> tuple[list[Floats], Floats]:
     """Each device's best point and its value. A tie goes to the higher coordinates.
 
@@ -35,27 +38,18 @@ def maximise(
     as the edge of a deadline, where moves along one axis at a time would stall. A `thorough`
     search begins with a finer grid, so as to pick the highest of several peaks.
     """
+    objective, finest = objectives(slice(None)), resolution(devices)
     if not box:
         return [], np.broadcast_to(objective([]), (1, devices))[0]
 
     def along_first(
         others: Sequence[Floats], shape: tuple[int, ...]
     ) -> tuple[list[Floats], Floats]:
-        side = _POINTS_PER_CALL // int(np.prod(shape))
-        sides = (
-            np.clip(
-                [side * (16 if thorough else 1), side], [33 if thorough else 17, 5], [2049, 129]
-            )
-            | 1
-        )
-        return _zoom(
-            lambda first: objective([*first, *others]),
-            box[:1],
-            shape,
-            sides.tolist(),
-            resolution(devices),
-        )
+        sides = _sides(math.prod(shape), thorough)
+        return _zoom(lambda first: objective([*first, *others]), box[:1], shape, sides, finest)
 
+    if len(box) == 1 and devices >= _POINTS_PER_CALL:
+        return _zoom_on_some(objectives, box, devices, _sides(devices, thorough))
     if len(box) == 1:
         return along_first([], (devices,))
     others, _ = _zoom(
@@ -69,39 +63,64 @@ def maximise(
     return [*first, *others], values
 
 
+def _sides(searches: int, thorough: bool) -> tuple[int, int]:
+    """The points of the first grid and of the later ones, for so many searches along a line."""
+    side = _POINTS_PER_CALL // searches
+    first = max(16 * side, 33) if thorough else max(side, 17)
+    return min(first, 2049) | 1, min(max(side, 5), 129) | 1
+
+
+def _zoom_on_some(
+    objectives: Objectives, box: Box, devices: int, sides: Sequence[int]
+) -> tuple[list[Floats], Floats]:
+    """`_zoom` along one coordinate, without the devices for which it could only end at the start.
+
+    Their values fall from there, and are lower all over the first grid. In a contest, that is most.
+    """
+    ((low, high),), finest = box, resolution(devices)
+    start = np.array([[low], [min(low + finest, high)]])
+    best, beside = _spread(objectives(slice(None))([start]), (2, devices)).copy()
+    sought = ~(beside < best)
+    if len(falling := indices_of(~sought)):
+        objective, highest = objectives(falling), np.full(len(falling), -np.inf)
+        # Two points at a time keep the arrays within the processor's cache.
+        for pair in np.linspace(low, high, sides[0])[1:].reshape(-1, 2, 1):
+            highest = np.maximum(highest, _spread(objective([pair]), (2, len(falling))).max(axis=0))
+        sought[falling] = ~(highest < best[falling])
+    points = np.full(devices, float(low))
+    if len(rest := indices_of(sought)):
+        (points[rest],), best[rest] = _zoom(objectives(rest), box, rest.shape, sides, finest)
+    return [points], best
+
+
 def _zoom(
     objective: Objective, box: Box, shape: tuple[int, ...], sides: Sequence[int], finest: float
 ) -> tuple[list[Floats], Floats]:
     """`sides` are the points along each coordinate of the first grid, and of the later ones."""
-    lows, highs = np.array(box).T
-    centres, radii = list((lows + highs) / 2), (highs - lows) / 2
-    best = np.full(shape, -np.inf)
+    centres = [np.array((low + high) / 2) for low, high in box]
+    radii = [(high - low) / 2 for low, high in box]
+    best, column = np.full(shape, -np.inf), (-1, *[1] * len(shape))
     points, first = sides[0], True
-    while first or radii.max() > finest:
-        offsets = _offsets(len(box), points, whole=first)
-        column = (-1, *[1] * len(shape))
-        grid = [
-            _within(centre + (radius * along).reshape(column), low, high)
-            for centre, radius, along, low, high in zip(
-                centres, radii, offsets, lows, highs, strict=True
-            )
-        ]
-        values = np.broadcast_to(objective(grid), (offsets.shape[1], *shape))
+    while first or max(radii) > finest:
+        offsets, ranks = _grid(len(box), points, whole=first)
+        moves = [radius * along for radius, along in zip(radii, offsets, strict=True)]
+        axes = list(zip(centres, moves, box, strict=True))
+        grid = [_within(at + move[1:].reshape(column), *ends) for at, move, ends in axes]
+        values = _spread(objective(grid), (len(ranks), *shape))
         top = values.max(axis=0)
         # Several times as fast as argmax along the first axis, and it finds the last of a tie.
-        ranks = np.arange(1, len(values) + 1, dtype=np.int16).reshape(column)
-        winner = ((values == top) * ranks).max(axis=0) * (top > best)
-        centres = [
-            _within(centre + np.append(0, radius * along).take(winner), low, high)
-            for centre, radius, along, low, high in zip(
-                centres, radii, offsets, lows, highs, strict=True
-            )
-        ]
+        winner = ((values == top) * ranks.reshape(column)).max(axis=0) * (top > best)
+        centres = [_within(at + move.take(winner), *ends) for at, move, ends in axes]
         best = np.maximum(best, top)
         # With several coordinates the peak may lie beyond the winner's neighbours.
-        radii = radii * min(len(box), 2) * 2 / (points - 1)
+        radii = [radius * min(len(box), 2) * 2 / (points - 1) for radius in radii]
         points, first = sides[1], False
     return centres, best
+
+
+def _spread(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """An objective that ignores a coordinate gives fewer values than it was asked for."""
+    return values if values.shape == shape else np.broadcast_to(values, shape)
 
 
 def _within(points: Floats, low: float, high: float) -> Floats:
@@ -109,9 +128,13 @@ def _within(points: Floats, low: float, high: float) -> Floats:
 
 
 @cache
-def _offsets(dimensions: int, points: int, *, whole: bool) -> Floats:
-    """A grid on [-1, 1], with a row per coordinate. Later grids skip the points already known."""
+def _grid(dimensions: int, points: int, *, whole: bool) -> tuple[Floats, Ints]:
+    """A grid on [-1, 1] with a row per coordinate, and its points' places, after a 0 for no move.
+
+    Later grids skip the points already known.
+    """
     steps = np.linspace(-1, 1, points)
     if dimensions == 1 and not whole:
         steps = np.delete(steps, [0, points // 2, points - 1])
-    return np.array([*product(steps, repeat=dimensions)]).T
+    offsets = np.array([(0,) * dimensions, *product(steps, repeat=dimensions)]).T
+    return offsets, np.arange(1, offsets.shape[1], dtype=np.int16)
