@@ -6,7 +6,7 @@ import numpy as np
 
 from abm.market.actions import by_task
 from abm.market.game import Game, Payoffs
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Ints, Mask, any_of, count_of
 from mechanisms.records.outcome import JOIN
 
 # (the devices, their present actions, their payoffs by task) -> their new actions
@@ -49,7 +49,7 @@ def revise(games: Sequence[Game], actions: Ints, order: Ints, choose: Choice) ->
         start += last + 1
         size = min(largest, max(_SMALLEST_BATCH, 2 * (last + 1), size * 4 // 5))
     actions[:, order] = after
-    return bool((after != before).any())
+    return any_of(after != before)
 
 
 class _Guesses:
@@ -74,10 +74,10 @@ class _Guesses:
         streaks += 1
         streaks *= joins != was
         wrong, expected = (joins != guess).any(axis=0), (guess != was).any(axis=0)
-        last = int(wrong.argmax()) if wrong.any() else len(wrong) - 1
+        last = int(wrong.argmax()) if any_of(wrong) else len(wrong) - 1
         if wrong[last] and expected[last]:
             self._patience = min(2 * self._patience, _MOST_PATIENCE)
-        elif expected[:last].sum() > _TREND:
+        elif count_of(expected[:last]) > _TREND:
             self._patience = 1
         return last
 
@@ -85,6 +85,8 @@ class _Guesses:
 def _stages(game: Game, totals: Floats, who: Ints, was: Mask, guess: Mask) -> tuple[Floats, Ints]:
     """The totals after each move that is guessed, and the row that each device faces in turn."""
     moves = guess != was
+    if not any_of(moves):
+        return totals[None], np.zeros(len(who), dtype=np.int64)
     changes = np.where(guess[moves, None], 1.0, -1.0) * game.posting.tallies(who[moves])
     stages = totals + np.vstack([np.zeros_like(totals), changes]).cumsum(axis=0)
     return stages, moves.cumsum() - moves

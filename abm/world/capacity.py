@@ -64,7 +64,8 @@ class Fluctuation:
         regional = normals("regional capacity", self.region_count)
         own = normals("device capacity", len(self.regions))
         rho = math.sqrt(scenario.capacity.regional_correlation)
-        z = {"devices": self._path("devices", _blend(rho, regional.take(self.regions, 1), own))}
+        _correlate(own, regional.take(self.regions, 1), rho)
+        z = {"devices": self._path("devices", own)}
         if network.edge_bandwidth is not None:
             z["edges"] = self._path("edges", regional)
         if network.macro_bandwidth is not None:
@@ -80,22 +81,27 @@ class Fluctuation:
 
     def _path(self, name: str, normals: Floats) -> Floats:
         """The next values of this z, as (rounds, 2, count), from (rounds, count, 2) normals."""
-        settings, first, second = self.scenario.capacity, normals[..., 0], normals[..., 1]
-        path = np.stack([first, _blend(settings.coupling, first, second)], axis=1)
+        settings, path = self.scenario.capacity, normals.swapaxes(1, 2).copy()
+        _correlate(path[:, 1], path[:, 0], settings.coupling)
         last = self.z.get(name)
         for z in path:
             if last is not None:
-                z[:] = _blend(settings.persistence, last, z)
+                _correlate(z, last, settings.persistence)
             last = z
         return path
 
     def _factors(self, z: Floats) -> Floats:
         from scipy.special import erf
 
-        factors: Floats = 1 + self.scenario.capacity.fluctuation * erf(z / math.sqrt(2))
+        factors = z / math.sqrt(2)
+        erf(factors, out=factors)
+        factors *= self.scenario.capacity.fluctuation
+        factors += 1
         return factors
 
 
-def _blend(correlation: float, given: Floats, independent: Floats) -> Floats:
-    """Standard normals with this correlation to the given ones."""
-    return correlation * given + math.sqrt(1 - correlation**2) * independent
+def _correlate(normals: Floats, given: Floats, correlation: float) -> None:
+    """Give independent standard normals, in place, this correlation to the given ones."""
+    if correlation:
+        normals *= math.sqrt(1 - correlation**2)
+        normals += correlation * given

@@ -16,10 +16,13 @@ from mechanisms import (
     Terms,
     needs,
 )
-from mechanisms.arrays import Floats, Ints
+from mechanisms.arrays import Floats, Ints, indices_of
 from mechanisms.theory.charts import market_charts
 from mechanisms.welfare.device_types import Types
 from mechanisms.welfare.worth import Worth
+
+_PAIRS_AT_ONCE = 2**14
+"""Of a coalition and a type. So many keep the arrays within the processor's cache."""
 
 
 class Semts(Mechanism):
@@ -105,12 +108,19 @@ class TypedMarket:
         worth with none of it and with all of it, which is the coalition's own unless it is split.
         """
         own = self.worth(totals)
-        if not len(self.plural):
+        if not (len(self.plural) and len(own)):
             return self.valuation * own
+        step = max(_PAIRS_AT_ONCE // len(self.plural), 1)
+        parts = (slice(at, at + step) for at in range(0, len(own), step))
+        beyond = np.concatenate([self._beyond(joined[p], totals[p], own[p]) for p in parts])
+        return self.valuation * (own + beyond)
+
+    def _beyond(self, joined: Floats, totals: Floats, own: Floats) -> Floats:
+        """What the types that each coalition splits add to the mean of all types' blends."""
         # By columns, which are few and long: NumPy is fastest along what is contiguous.
         counts, by_type = self.types.counts[self.plural], np.ascontiguousarray(joined.T)
         is_split = (by_type > 0) & (by_type < counts[:, None])
-        places, splits = np.flatnonzero(is_split), is_split.sum(axis=1)
+        places, splits = indices_of(is_split.ravel()), is_split.sum(axis=1)
         rows = places - (np.arange(len(counts)) * len(own)).repeat(splits)
         inside, count = by_type.take(places), counts.repeat(splits)
         tallies = self.traits[self.plural, :-1].T.repeat(splits, axis=1)
@@ -118,5 +128,4 @@ class TypedMarket:
         with_none = self.worth((others - inside * tallies).T)
         with_all = self.worth((others + (count - inside) * tallies).T)
         blends = ((count - inside) * with_none + inside * with_all) / count
-        beyond = np.bincount(rows, blends - own[rows], len(own)) / len(self.traits)
-        return self.valuation * (own + beyond)
+        return np.bincount(rows, blends - own[rows], len(own)) / len(self.traits)

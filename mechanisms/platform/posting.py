@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mechanisms.arrays import Floats, Ints, Mask, per_device
+from mechanisms.arrays import Floats, Ints, Mask, count_of, indices_of, per_device
 from mechanisms.platform.validation import (
     ContractError,
     checked_numbers,
@@ -22,7 +22,7 @@ from mechanisms.records.terms import ByType, Coalitions, Fixed, Terms
 from mechanisms.state import copied
 from mechanisms.welfare.device_types import Types, labels_of
 
-FEW = 32
+FEW = 128
 """It is quicker to quote this many devices than to sort out which are alike."""
 
 
@@ -158,14 +158,14 @@ class Posting:
         if self.terms.amounts is not None:
             tallies[:, self._data_columns : self._summed_columns] = self.terms.amounts.take(who, 0)
         if types is not None:
-            rows = np.flatnonzero(self.invited[who])
+            rows = indices_of(self.invited[who])
             tallies[rows, self._summed_columns + types[who[rows]]] = 1
         return tallies
 
     def totals(self, joined: Mask) -> Floats:
         """The totals of the coalition of these devices. The first is its size."""
         worth, types = self.seen.worth, self.terms.types
-        data = [joined.sum()] if worth is None else worth.curve.totals(joined)
+        data = [count_of(joined)] if worth is None else worth.curve.totals(joined)
         labels = np.empty(0, dtype=np.int64) if types is None else types[joined]
         counts = np.bincount(labels, minlength=self._type_count)
         amounts = () if self.terms.amounts is None else self.terms.amounts.T
@@ -179,7 +179,7 @@ class Posting:
 
     def batches(self, devices: Mask) -> list[Ints]:
         """These devices, in batches of a size to quote."""
-        who = np.flatnonzero(devices)
+        who = indices_of(devices)
         return [who[at : at + self.batch_size] for at in range(0, len(who), self.batch_size)]
 
     def __getstate__(self) -> dict[str, Any]:

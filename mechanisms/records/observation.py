@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mechanisms.arrays import Floats, Ints, Mask, any_of, indices_of, within
+from mechanisms.arrays import Floats, Ints, Mask, any_of, indices_of, stable_order, within
 from mechanisms.records.history import History
 from mechanisms.records.pay_rules import Menu, PayRule, PostedRule
 from mechanisms.records.terms import Terms
@@ -103,7 +103,7 @@ class Observation:
     def ranked(self, scores: Floats) -> Ints:
         """The devices from the highest score down. Ties fall at random."""
         shuffled = self.random().permutation(len(scores))
-        return shuffled[np.argsort(-scores[shuffled], kind="stable")]
+        return shuffled[stable_order(-scores[shuffled])]
 
     def fund_in_order(self, order: ArrayLike) -> Terms:
         """Pay online devices their asks, in this order, while the budget lasts.

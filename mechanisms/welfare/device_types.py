@@ -6,20 +6,28 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mechanisms.arrays import Ints, Mask
+from mechanisms.arrays import Ints, Mask, any_of, indices_of, within
 
 
 def labels_of(first: NDArray[Any], *more: NDArray[Any]) -> Ints:
     """Number the distinct rows of these columns from 0, in lexicographic order."""
-    ordered = np.sort(first)  # Several times as fast as np.unique, which hashes.
-    distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
-    labels: Ints = np.searchsorted(distinct, first)
+    labels = _ranks(first)
     for column in more:
         examples = np.empty_like(column)
         examples[labels] = column
-        if (examples[labels] != column).any():
-            labels = labels_of(labels * len(column) + labels_of(column))
+        if any_of(examples[labels] != column):
+            labels = _ranks(labels * len(column) + _ranks(column))
     return labels
+
+
+def _ranks(values: NDArray[Any]) -> Ints:
+    """For each value, the number of distinct ones below it."""
+    if values.dtype == np.int64 and within(values, 0, len(values)):
+        ranks: Ints = ((np.bincount(values) > 0).cumsum() - 1)[values]
+        return ranks
+    ordered = np.sort(values)  # Several times as fast as np.unique, which hashes.
+    distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    return distinct.searchsorted(values)
 
 
 def places_within(labels: NDArray[Any]) -> Ints:
@@ -43,7 +51,7 @@ class Types:
 
     @classmethod
     def of(cls, among: Mask, *traits: NDArray[Any]) -> Self:
-        members = np.flatnonzero(among)
+        members = indices_of(among)
         own = labels_of(*(trait[members] for trait in traits))
         labels = np.full(len(among), -1)
         labels[members] = own

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mechanisms.arrays import Floats, Ints, Mask
+from mechanisms.arrays import Floats, Ints, Mask, count_of
 from mechanisms.error import ErrorCurve
 from mechanisms.utility import Utility
 
@@ -19,7 +19,7 @@ class Worth:
     def __call__(self, totals: Floats) -> Floats:
         """U of each coalition, given its totals. With no joiner there is no model: U = 0."""
         exists = totals[..., 0] > 0
-        if exists.all():
+        if count_of(exists) == exists.size:
             return self.utility(self.curve(totals))
         worth = np.zeros(exists.shape)
         worth[exists] = self.utility(self.curve(totals[exists]))

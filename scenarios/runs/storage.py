@@ -27,6 +27,8 @@ _MODELS = ("model.safetensors", "model-*.safetensors")
 _PART = f"part-{'[0-9]' * 8}.parquet"
 # The dictionary of a column of distinct numbers is built and thrown away, at twice the cost.
 _REPETITIVE = ["task", "round", "group", "edge", "action", "lost"]
+# Readers skip rows by these columns' least and greatest values. The rest would cost a fifth more.
+_KEYS = ["task", "round", "device"]
 
 
 class RunFolder:
@@ -193,7 +195,9 @@ class RunFolder:
 
 def write_table(path: Path, table: pa.Table) -> None:
     with replacing(path) as draft:
-        pq.write_table(table, draft, use_dictionary=_REPETITIVE)
+        pq.write_table(
+            table, draft, use_dictionary=_REPETITIVE, write_statistics=_KEYS, write_batch_size=2**14
+        )
 
 
 def _round(part: Path) -> int:
