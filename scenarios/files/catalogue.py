@@ -1,9 +1,10 @@
 """The scenarios and sweeps that come with the package."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from mechanisms.parts import did_you_mean
-from scenarios.files.document import InputError
+from scenarios.files.document import Document, InputError
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 
@@ -24,6 +25,12 @@ def located(source: str | Path, noun: str, folder: Path = Path()) -> Path:
         hint = did_you_mean(str(source), list(files))
         raise InputError(f"{path} is neither a file nor a bundled {noun}; {hint}")
     return path
+
+
+def document_at(path: Path) -> Document:
+    """A file's settings. Messages call a bundled one by its name, as the user did."""
+    document = Document.read(path)
+    return replace(document, name=path.stem) if path.is_relative_to(BUNDLED) else document
 
 
 def heading(path: Path) -> str:

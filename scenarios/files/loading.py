@@ -9,7 +9,7 @@ from abm.settings.fingerprint import digest
 from abm.settings.overrides import anchored
 from abm.settings.scenario import Scenario
 from mechanisms.settings import SettingError
-from scenarios.files.catalogue import located
+from scenarios.files.catalogue import document_at, located
 from scenarios.files.document import Document, InputError
 from scenarios.runs.record import read_record
 
@@ -31,7 +31,7 @@ def open_scenario(source: Source, folder: Path = Path()) -> Document:
     path = located(source, "scenario", folder)
     if path.name == "run.json":
         return _repeated(path)
-    document = Document.read(path)
+    document = document_at(path)
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: expected settings, such as `devices:` and `mechanism:`")
     if {"scenario", "format_version"} <= document.data.keys():

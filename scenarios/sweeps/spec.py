@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from abm.settings.limits import Name
 from mechanisms.settings import Settings
-from scenarios.files.catalogue import bundled, located
+from scenarios.files.catalogue import bundled, document_at, located
 from scenarios.files.document import Document, InputError
 
 Source = str | Path | Mapping[str, Any]
@@ -43,7 +43,7 @@ def open_sweep(source: Source, name: str) -> tuple[Document, Path]:
     if isinstance(source, Mapping):
         return Document(name, plain(source)), Path()
     path = located(source, "sweep")
-    document = Document.read(path)
+    document = document_at(path)
     if not isinstance(document.data, dict) or document.data.keys() & {"devices", "format_version"}:
         raise InputError(f"{path}: expected a sweep, with `scenario:` and `vary:`")
     return document, path.parent

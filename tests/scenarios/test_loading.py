@@ -324,3 +324,8 @@ def test_a_run_is_not_repeated_on_a_file_that_has_changed(write, tmp_path):
     write("device,cost\na,1.5\n", "fleet.csv")
     with pytest.raises(InputError, match=r"fleet\.csv has changed"):
         load(tmp_path / "out/run.json")
+
+
+def test_a_fault_in_a_bundled_scenario_names_it_as_the_user_did():
+    with pytest.raises(InputError, match=r"^quickstart, as overridden: rounds"):
+        load("quickstart", {"rounds": -1})
