@@ -6,16 +6,18 @@ from typing import Annotated
 import typer
 
 from scenarios.commands.options import Assignments
+from scenarios.commands.startup import importing
 
 data = typer.Typer(no_args_is_help=True, help="Manage data sets.")
 
 
 def list_bundled() -> None:
     """Show the bundled scenarios, sweeps, mechanisms and other parts."""
-    from abm.settings.scenario import Scenario  # noqa: F401 (it brings in every family)
-    from mechanisms.parts import FAMILIES
-    from scenarios.files.catalogue import bundled, heading
-    from scenarios.terminal import show
+    with importing():
+        from abm.settings.scenario import Scenario  # noqa: F401 (it brings in every family)
+        from mechanisms.parts import FAMILIES
+        from scenarios.files.catalogue import bundled, heading
+        from scenarios.terminal import show
 
     sections = {
         "Scenarios": {name: heading(path) for name, path in bundled().items()},
@@ -36,9 +38,10 @@ def init(
     file: Annotated[Path | None, typer.Argument(help="The copy; by default NAME.yaml.")] = None,
 ) -> None:
     """Write a commented copy of a bundled scenario or sweep, to edit."""
-    from mechanisms.parts import did_you_mean
-    from scenarios.files.catalogue import bundled
-    from scenarios.files.document import InputError
+    with importing():
+        from mechanisms.parts import did_you_mean
+        from scenarios.files.catalogue import bundled
+        from scenarios.files.document import InputError
 
     files = bundled("sweep") | bundled()
     if name not in files:
@@ -59,11 +62,12 @@ def check(
     assignments: Assignments = None,
 ) -> None:
     """Validate a scenario or a sweep without running it. Name what it does not use."""
-    from abm.settings.unused import notes
-    from scenarios.files.loading import load, parse_overrides
-    from scenarios.sweeps.grid import plan
-    from scenarios.sweeps.spec import is_sweep
-    from scenarios.terminal import printable
+    with importing():
+        from abm.settings.unused import notes
+        from scenarios.files.loading import load, parse_overrides
+        from scenarios.sweeps.grid import plan
+        from scenarios.sweeps.spec import is_sweep
+        from scenarios.terminal import printable
 
     overrides = parse_overrides(assignments or [])
     if is_sweep(file):

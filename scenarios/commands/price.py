@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from scenarios.commands.options import Assignments
-from scenarios.commands.sweep import RESUMABLE, Out, Scheduler, TimeLimit, Workers, listed
+from scenarios.commands.startup import importing
+from scenarios.commands.sweep import RESUMABLE, Out, Scheduler, TimeLimit, Workers, parse_mechanisms
 from scenarios.terminal import show
 
 if TYPE_CHECKING:
@@ -52,10 +53,11 @@ def price(
     time_limit: TimeLimit = None,
 ) -> None:
     """Find the least money that reaches a goal. Each mechanism gets its best settings."""
-    from scenarios.commands.progress import if_stopped, progress_bar
-    from scenarios.files.loading import parse_overrides
-    from scenarios.pricing import pricing, wording
-    from scenarios.sweeps.recap import worded_text
+    with importing():
+        from scenarios.commands.progress import if_stopped, progress_bar
+        from scenarios.files.loading import parse_overrides
+        from scenarios.pricing import pricing, wording
+        from scenarios.sweeps.recap import worded_text
 
     advice = RESUMABLE if out else ""
     # How many runs it takes is known only at the end.
@@ -70,7 +72,7 @@ def price(
         scope: Any = search
         prices = pricing.price(
             scenario,
-            None if mechanisms is None else listed(mechanisms),
+            None if mechanisms is None else parse_mechanisms(mechanisms),
             goals=None if goals is None else [goal.strip() for goal in goals.split(",")],
             metric=metric,
             search=scope,

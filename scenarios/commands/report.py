@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from scenarios.commands.startup import importing
+
 
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A sweep's or a run's results.")],
@@ -30,8 +32,9 @@ def report(
     ] = None,
 ) -> None:
     """Turn results into an HTML page. Figures come as PNG and PDF, and tables as CSV and LaTeX."""
-    from scenarios.files.document import InputError
-    from scenarios.reporting import writing
+    with importing():
+        from scenarios.files.document import InputError
+        from scenarios.reporting import writing
 
     names = {}
     for typed in name or []:

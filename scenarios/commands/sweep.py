@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from scenarios.commands.options import Assignments, ScenarioName
+from scenarios.commands.startup import importing
 from scenarios.terminal import notice, printable
 
 if TYPE_CHECKING:
@@ -40,12 +41,14 @@ def sweep(
     time_limit: TimeLimit = None,
 ) -> None:
     """Run a grid of scenarios. The same command again finishes what is missing."""
-    from scenarios.files.loading import parse_overrides
-    from scenarios.sweeps.grid import plan
+    with importing():
+        from scenarios.files.loading import parse_overrides
+        from scenarios.sweeps.grid import plan
 
     grid = plan(file, parse_overrides(assignments or []), seeds)
 
-    from scenarios.sweeps.sweeping import run_grid
+    with importing():
+        from scenarios.sweeps.sweeping import run_grid
 
     with watching(resumable=True) as (watch, tallies):
         result = run_grid(grid, out, workers, scheduler, watch, time_limit=time_limit)
@@ -83,14 +86,15 @@ def compare(
     time_limit: TimeLimit = None,
 ) -> None:
     """Rank mechanisms on the same seeds, with paired differences."""
-    from scenarios.files.loading import parse_overrides
-    from scenarios.sweeps import comparing
-    from scenarios.sweeps.recap import ranking_text
+    with importing():
+        from scenarios.files.loading import parse_overrides
+        from scenarios.sweeps import comparing
+        from scenarios.sweeps.recap import ranking_text
 
     with watching(resumable=out is not None) as (watch, _):
         comparison = comparing.compare(
             scenario,
-            listed(mechanisms),
+            parse_mechanisms(mechanisms),
             seeds=seeds,
             metric=metric,
             baseline=baseline,
@@ -106,7 +110,7 @@ def compare(
     _end(comparison.sweep)
 
 
-def listed(mechanisms: str) -> list[Any]:
+def parse_mechanisms(mechanisms: str) -> list[Any]:
     """Names between commas; as YAML if some have settings, like `{kind: fl-imp, target: 0.5}`."""
     from scenarios.files.document import Document
 
