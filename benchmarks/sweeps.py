@@ -10,6 +10,9 @@ flabm          `scenarios.sweep`. It stores each run, and also writes the tables
 mesa           `batch_run(FederatedModel, ...)`, as the manual shows it. It stores nothing.
 mesa-tuned     The same, behind a function that checks each cell once, as a sweep does.
 
+The `league` world trains: 100 devices for 100 rounds on Fashion-MNIST, tested once, so give it
+fewer runs. It needs Debian's `dataset-fashion-mnist`.
+
 Memory is the peak of the resident sizes, sampled five times a second.
 """
 
@@ -32,9 +35,16 @@ capacity: {fluctuation: 0.3}
 market: {budget: 20}
 mechanism: auction
 """
+LEAGUE = str(Path(__file__).absolute().parent / "league" / "league.yaml")
+TESTED_ONCE = {
+    "market": {"work": "divisible", "cap": 6, "budget": 24},
+    "learning.dataset": {"kind": "fashion-mnist", "path": "/usr/share/datasets/fashion-mnist"},
+    "learning.evaluate_every": 100,
+}
 WORLDS = {
     "small": ("small.yaml", {}, [10, 15, 20, 25, 30]),
     "fl-imp": ("fl-imp", {"learning": None}, [200, 400, 600, 800, 1000]),
+    "league": (LEAGUE, TESTED_ONCE, [18, 21, 24, 27, 30]),
 }
 MECHANISMS = ["auction", "greedy", "random", "proportional-share"]
 
