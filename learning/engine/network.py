@@ -9,6 +9,7 @@ from torch import Tensor
 
 from learning.draws import Purpose, root_key
 from learning.engine.own.building import multiplications, own_module
+from learning.engine.own.perceptron import as_perceptron
 from learning.engine.own.trainer import ModuleTrainer
 from learning.engine.runtime import computing
 from learning.engine.scoring import EvalSet
@@ -50,6 +51,7 @@ class Network:
                 module = own_module(build, torch.from_numpy(sample[:2]), outputs)
                 undecided = settings.device == "auto" and not gpu_fault()
                 work = multiplications(module, torch.from_numpy(sample)) if undecided else 0
+                layers = as_perceptron(module, torch.from_numpy(sample))
         on_gpu = uses_gpu(settings, clients, work)
         self.device = torch.device("cuda", torch.cuda.current_device()) if on_gpu else CPU
         self._is_own = layers is None

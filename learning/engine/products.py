@@ -52,9 +52,9 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     return result
 
 
-def add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
-    """`total += left @ right`."""
-    run(prepare_addition(total, left, right))
+def add_product(total: Tensor, left: Tensor, right: Tensor, factor: float = 1) -> None:
+    """`total += factor * left @ right`."""
+    run(prepare_addition(total, left, right, factor))
 
 
 def prepare_product(left: Tensor, right: Tensor) -> tuple[Tensor, list[Call]]:
@@ -71,15 +71,17 @@ def prepare_writing(out: Tensor, left: Tensor, right: Tensor) -> list[Call]:
     return _calls(_library(left, right), left, right, out)
 
 
-def prepare_addition(total: Tensor, left: Tensor, right: Tensor) -> list[Call]:
-    """The calls for `total += left @ right`."""
+def prepare_addition(total: Tensor, left: Tensor, right: Tensor, factor: float = 1) -> list[Call]:
+    """The calls for `total += factor * left @ right`."""
     library = _library(left, right) if left.shape[2] >= FEWEST_TERMS else "torch"
     if library == "openblas":
         term = torch.empty_like(total)
-        return [*_calls(library, left, right, term), partial(total.add_, term)]
+        return [*_calls(library, left, right, term), partial(total.add_, term, alpha=factor)]
     if library == "onednn":
-        return [lambda: list(map(Tensor.add_, total, map(_onednn, left, right)))]
-    return [partial(total.baddbmm_, left, right)]
+        return [
+            partial(_add_by_onednn, *each, factor) for each in zip(total, left, right, strict=True)
+        ]
+    return [partial(total.baddbmm_, left, right, alpha=factor)]
 
 
 def _calls(library: Library, left: Tensor, right: Tensor, out: Tensor) -> list[Call]:
@@ -108,6 +110,10 @@ def _is_turned(library: Library, left: Tensor, right: Tensor) -> bool:
         return right.stride(1) == 1 and (left.stride(2) != 1 or columns > rows)
     # MKL is several times slower on narrow results.
     return library == "torch" and columns < min(16, rows)
+
+
+def _add_by_onednn(total: Tensor, left: Tensor, right: Tensor, factor: float) -> None:
+    total.add_(_onednn(left, right), alpha=factor)
 
 
 def _onednn(left: Tensor, right: Tensor) -> Tensor:

@@ -135,7 +135,7 @@ def test_a_full_gpu_is_a_memory_error():
         def forward(self, inputs):
             if len(inputs) > 9:
                 inputs.new_empty(2**42)
-            return super().forward(inputs.flatten(1))
+            return super().forward(inputs.flatten(1)).tanh()
 
     with pytest.raises(MemoryError):
         play(federation(GPU, lambda *_: Greedy(64, 10)), Jobs(CLIENTS, STEPS), [1])

@@ -70,7 +70,7 @@ def test_running_out_of_memory_is_a_memory_error(when):
         def forward(self, inputs):
             if len(inputs) > 9 and self.training == (when == "training"):
                 inputs.new_empty(2**60)
-            return super().forward(inputs.flatten(1))
+            return super().forward(inputs.flatten(1)).tanh()
 
     task = federation(build=lambda *_: Greedy(64, 10))
     with pytest.raises(MemoryError):

@@ -31,8 +31,8 @@ def test_products_and_sums(count, rows, inner, columns):
             expected = (left.double() @ right.double()).float()
             torch.testing.assert_close(product(left, right), expected, atol=2e-5, rtol=0)
             for total in start.clone(), LAYOUTS["columns"](start.clone()):
-                add_product(total, left, right)
-                torch.testing.assert_close(total, start + expected, atol=2e-5, rtol=0)
+                add_product(total, left, right, -0.5)
+                torch.testing.assert_close(total, start - expected / 2, atol=2e-5, rtol=0)
 
 
 @pytest.mark.usefixtures("library")

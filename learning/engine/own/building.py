@@ -23,6 +23,18 @@ def blamed(doing: str) -> Iterator[None]:
         raise SettingError("model", f"{doing} raised {type(error).__name__}: {error}") from error
 
 
+@contextmanager
+def attempt() -> Iterator[None]:
+    """Pass over a quick way's failure. If the module is at fault, the plain way will say so."""
+    try:
+        with memory_errors():
+            yield
+    except MemoryError:
+        raise
+    except Exception:
+        return
+
+
 def own_module(build: Build, sample: Tensor, outputs: int) -> nn.Module:
     """Call the user's function, and try its module on a few samples."""
     shape = tuple(sample.shape[1:])

@@ -166,7 +166,7 @@ def train_together(
             descent.step(values, gradients, live)
             # Plain SGD takes a dense layer's step without ever forming its gradient.
             for place, back, given in factors if rule.is_plain else ():
-                add_product(values[place], back * -rule.rate, given)
+                add_product(values[place], back, given, -rule.rate)
     trained = torch.cat([stack.view(count, -1) for stack in stacks], 1)
     deltas = layout.assemble(trained, layout.buffers(starts)).sub_(starts)
     return DenseUpdates(deltas, summed if rule.tracks_loss else None)

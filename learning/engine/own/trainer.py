@@ -16,12 +16,11 @@ from torch import Tensor, nn
 from learning.algorithms.fedavg import FedAvg
 from learning.engine.batches import Batches
 from learning.engine.local_sgd import LocalRule
-from learning.engine.own.building import blamed
+from learning.engine.own.building import attempt, blamed
 from learning.engine.own.calls import CallLog, QuickCalls
 from learning.engine.own.descent import Descent
 from learning.engine.own.together import train_together
 from learning.engine.trainer import FEWEST_SAMPLES, DenseUpdates, Updates, losses
-from learning.faults import memory_errors
 from learning.models import Layout, seeded, trainable
 from learning.records import Integers
 
@@ -90,7 +89,7 @@ class ModuleTrainer:
     def predict(self, models: Tensor, inputs: Tensor) -> Tensor:
         def outputs(model: Tensor) -> Tensor:
             if self._quick_tests:
-                with _attempt():
+                with attempt():
                     return self._outputs(model, inputs, self._samples_per_pass, quick=True)
             return self._outputs(model, inputs, 256, quick=False)
 
@@ -99,7 +98,7 @@ class ModuleTrainer:
     def _train_alike(
         self, starts: Tensor, inputs: Tensor, batches: Batches, rule: LocalRule
     ) -> DenseUpdates:
-        with _attempt():
+        with attempt():
             if self._stacks and len(starts) >= FEWEST_TOGETHER:
                 return self._together(starts, inputs, batches, rule)
             if self._quick_training:
@@ -172,21 +171,9 @@ def _calls(quick: bool) -> QuickCalls | nullcontext[None]:
     return QuickCalls() if quick else nullcontext()
 
 
-@contextmanager
-def _attempt() -> Iterator[None]:
-    """Pass over a quick way's failure. If the module is at fault, the plain way will say so."""
-    try:
-        with memory_errors():
-            yield
-    except MemoryError:
-        raise
-    except Exception:
-        return
-
-
 def _agree(plain: Callable[[], Tensor], quick: Callable[[], Tensor]) -> bool:
     """Whether both work and differ by rounding only."""
-    with _attempt():
+    with attempt():
         expected, found = plain(), quick()
         return bool((found - expected).abs().max() <= 1e-4 * expected.abs().max())
     return False
