@@ -5,6 +5,7 @@ three times as fast as torch's product.
 """
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -50,7 +51,7 @@ def tile_length(left: Floats, right: Floats) -> int:
     return math.ceil(long / math.ceil(long / most)) if most >= SHORTEST_TILE else 0
 
 
-def calls(left: Floats, right: Floats, out: Floats) -> list[partial[Floats]]:
+def calls(left: Floats, right: Floats, out: Floats) -> list[Callable[[], object]]:
     """The calls that write `left @ right` to `out`."""
     if not 0 < (tile := tile_length(left, right)) < max(out.shape[1:]):
         return [partial(np.matmul, left, right, out)]

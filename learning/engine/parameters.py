@@ -26,8 +26,7 @@ class StackedWeights:
 
     def prepare_outputs(self, inputs: Tensor, bias: Tensor) -> tuple[Tensor, list[Call]]:
         """A buffer, and the calls that fill it with each copy times its inputs, plus its bias."""
-        outputs, calls = prepare_product(self.live, inputs)
-        return outputs, [*calls, partial(outputs.add_, bias)]
+        return prepare_product(self.live, inputs, bias)
 
     def prepare_step(self, deltas: Tensor, inputs: Tensor) -> list[Call]:
         """The calls that take one step of `deltas @ inputs.T`."""

@@ -27,6 +27,8 @@ USES_ONEDNN = (
 )
 LEAST_FOR_ONEDNN = 3_000_000
 """Multiplications in one product. Smaller ones do not repay the cost of a call."""
+LEAST_TO_PREPARE = 2_000_000
+"""Multiplications in a stack, for a sum that is taken only once."""
 FEWEST_TERMS = 16
 """Only torch adds a product in place, which outweighs AVX-512 if its sums are shorter."""
 
@@ -54,42 +56,53 @@ def product(left: Tensor, right: Tensor) -> Tensor:
 
 def add_product(total: Tensor, left: Tensor, right: Tensor, factor: float = 1) -> None:
     """`total += factor * left @ right`."""
-    run(prepare_addition(total, left, right, factor))
+    if total.numel() * left.shape[2] < LEAST_TO_PREPARE:
+        total.baddbmm_(left, right, alpha=factor)
+    else:
+        run(prepare_addition(total, left, right, factor))
 
 
-def prepare_product(left: Tensor, right: Tensor) -> tuple[Tensor, list[Call]]:
-    """A buffer, and the calls that write `left @ right` to it."""
+def prepare_product(
+    left: Tensor, right: Tensor, bias: Tensor | None = None
+) -> tuple[Tensor, list[Call]]:
+    """A buffer, and the calls that write `left @ right + bias` to it."""
     library = _library(left, right)
     if turned := _is_turned(library, left, right):
-        left, right = right.mT, left.mT
+        left, right, bias = right.mT, left.mT, None if bias is None else bias.mT
     result = left.new_empty(*left.shape[:2], right.shape[2])
-    return result.mT if turned else result, _calls(library, left, right, result)
+    return result.mT if turned else result, _calls(library, result, left, right, bias)
 
 
 def prepare_writing(out: Tensor, left: Tensor, right: Tensor) -> list[Call]:
     """The calls for `out[:] = left @ right`."""
-    return _calls(_library(left, right), left, right, out)
+    return _calls(_library(left, right), out, left, right)
 
 
 def prepare_addition(total: Tensor, left: Tensor, right: Tensor, factor: float = 1) -> list[Call]:
     """The calls for `total += factor * left @ right`."""
     library = _library(left, right) if left.shape[2] >= FEWEST_TERMS else "torch"
+    if library == "torch":
+        return [partial(total.baddbmm_, left, right, alpha=factor)]
     if library == "openblas":
         term = torch.empty_like(total)
-        return [*_calls(library, left, right, term), partial(total.add_, term, alpha=factor)]
-    if library == "onednn":
-        return [
-            partial(_add_by_onednn, *each, factor) for each in zip(total, left, right, strict=True)
-        ]
-    return [partial(total.baddbmm_, left, right, alpha=factor)]
+        return [*_calls(library, term, left, right), partial(total.add_, term, alpha=factor)]
+    matrices = zip(total, left, right, total, strict=True)
+    return [partial(_write_by_onednn, *each, factor) for each in matrices]
 
 
-def _calls(library: Library, left: Tensor, right: Tensor, out: Tensor) -> list[Call]:
+def _calls(
+    library: Library, out: Tensor, left: Tensor, right: Tensor, bias: Tensor | None = None
+) -> list[Call]:
     if library == "openblas":
-        return [*openblas.calls(left.numpy(), right.numpy(), out.numpy())]
+        calls = openblas.calls(left.numpy(), right.numpy(), out.numpy())
+        return calls if bias is None else [*calls, partial(out.add_, bias)]
     if library == "onednn":
-        return [lambda: torch.stack(list(map(_onednn, left, right)), out=out)]
-    return [partial(torch.bmm, left, right, out=out)]
+        biases = [None] * len(out) if bias is None else bias
+        matrices = zip(out, left, right, biases, strict=True)
+        return [partial(_write_by_onednn, *each) for each in matrices]
+    if bias is None:
+        return [partial(torch.bmm, left, right, out=out)]
+    return [partial(torch.baddbmm, bias, left, right, out=out)]
 
 
 def _library(left: Tensor, right: Tensor) -> Library:
@@ -112,8 +125,13 @@ def _is_turned(library: Library, left: Tensor, right: Tensor) -> bool:
     return library == "torch" and columns < min(16, rows)
 
 
-def _add_by_onednn(total: Tensor, left: Tensor, right: Tensor, factor: float) -> None:
-    total.add_(_onednn(left, right), alpha=factor)
+def _write_by_onednn(
+    out: Tensor, left: Tensor, right: Tensor, added: Tensor | None, factor: float = 1
+) -> None:
+    if added is None:
+        out.copy_(_onednn(left, right))
+    else:
+        torch.add(added, _onednn(left, right), alpha=factor, out=out)
 
 
 def _onednn(left: Tensor, right: Tensor) -> Tensor:
