@@ -36,9 +36,11 @@ class Earnings:
     def fairness(self, accuracies: NDArray[Any] | None, *, contributions: bool) -> Fairness:
         pay, total = self.state["pay"], float(self.state["pay"].sum())
         cheated = float(pay[self.cheats].sum()) if len(self.cheats) else 0.0
+        # A dot product would wake BLAS's threads, and its last digits depend on their number.
+        squares = float(np.square(pay).sum())
         return Fairness(
             # Jain, Chiu and Hawe (1984): 1 if all are paid alike, and 1/n if one takes all.
-            jain_index=min(total**2 / (len(pay) * float(pay @ pay)), 1.0) if total else None,
+            jain_index=min(total**2 / (len(pay) * squares), 1.0) if total else None,
             attackers_share=min(cheated / total, 1.0) if total else None,
             pay_contribution_correlation=(
                 _correlation(pay, self.state["contribution"]) if contributions else None
