@@ -72,13 +72,7 @@ class _Stream:
     def play(self, watch: Watcher | None) -> None:
         model, due = self.model, perf_counter() + _SECONDS_PER_CHECKPOINT
         while model.running:
-            entries = model.play_round()
-            with uninterrupted():
-                for entry in entries:
-                    self.recorder.add(entry)
-                self.round, self.totals = model.round, totals_of(model)
-            if watch is not None:
-                watch(entries)
+            self._play_round(watch)
             if model.running and (began := perf_counter()) > due:
                 with uninterrupted():
                     self._store()
@@ -109,6 +103,18 @@ class _Stream:
             passing = isinstance(error.__cause__, OSError | MemoryError)
             failed = isinstance(error, RunError | SettingError) and not passing
             self._note(in_words(error), failed=failed)
+
+    def _play_round(self, watch: Watcher | None) -> None:
+        model = self.model
+        entries = model.play_round()
+        with uninterrupted():
+            for entry in entries:
+                self.recorder.add(entry)
+            self.round, self.totals = model.round, totals_of(model)
+        if watch is not None:
+            watch(entries)
+        if not model.roster.own:
+            model.last = []  # Only users' agents look back, and it is as large as the next round.
 
     def _store(self) -> None:
         if self.round > self.stored:
