@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from mechanisms.arrays import Ints, Mask, any_of, indices_of, within
 
+_QUICK_TO_SEARCH = 1000
+"""Among more distinct values, sorting the places is quicker than looking each one up."""
+
 
 def labels_of(first: NDArray[Any], *more: NDArray[Any]) -> Ints:
     """Number the distinct rows of these columns from 0, in lexicographic order."""
@@ -25,9 +28,11 @@ def _ranks(values: NDArray[Any]) -> Ints:
     if values.dtype == np.int64 and within(values, 0, len(values)):
         ranks: Ints = ((np.bincount(values) > 0).cumsum() - 1)[values]
         return ranks
-    ordered = np.sort(values)  # Several times as fast as np.unique, which hashes.
+    ordered = np.sort(values)  # Several times as fast as a plain np.unique.
     distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
-    return distinct.searchsorted(values)
+    if len(distinct) <= _QUICK_TO_SEARCH:
+        return distinct.searchsorted(values)
+    return np.unique(values, return_inverse=True)[1]
 
 
 def places_within(labels: NDArray[Any]) -> Ints:

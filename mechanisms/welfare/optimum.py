@@ -148,7 +148,8 @@ class _Problem:
     def _sums(self, order: Ints, sizes: Floats) -> list[Floats]:
         """The sums of 1/D and of C over the first `sizes` devices in this order of types."""
         running = np.zeros((3, len(order) + 1))
-        self._of_whole_types.take(order, axis=1).cumsum(axis=1, out=running[:, 1:])
+        for row in range(3):
+            self._of_whole_types[row].take(order).cumsum(out=running[row, 1:])
         return [np.interp(sizes, running[0], sums) for sums in running[1:]]
 
     @cached_property

@@ -26,10 +26,10 @@ def test_a_range_holds_its_ends_and_no_nan(values, expected):
     assert within(np.array(values), 0, 2) is expected
 
 
-@pytest.mark.parametrize(("low", "high"), [(0, 9), (-3, 9), (0, 10**9)])
-def test_labels_number_the_distinct_rows(low, high):
+@pytest.mark.parametrize(("low", "high", "kinds"), [(0, 9, 6), (-3, 9, 6), (0, 10**9, 3000)])
+def test_labels_number_the_distinct_rows(low, high, kinds):
     rng = np.random.default_rng(0)
-    rows = rng.choice(rng.integers(low, high, 6), (200, 3))
+    rows = rng.choice(rng.integers(low, high, kinds), (4000, 3))
     assert np.array_equal(
         labels_of(*rows.T), np.unique(rows, axis=0, return_inverse=True)[1].ravel()
     )
