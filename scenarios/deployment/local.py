@@ -25,7 +25,7 @@ _COMMANDS = (
     *("flower-superlink", "flower-supernode", "flower-superexec"),
     *("flwr", "flwr-serverapp", "flwr-clientapp"),
 )
-_PRELOAD = ("flwr.supernode.cli", "flwr.superlink.cli", "flwr.supercore.cli")
+_PRELOAD = ("flwr.supernode.cli", "flwr.superlink.cli", "flwr.supercore.cli", "httpcore")
 _CONNECTION = '[superlink]\ndefault = "own"\n[superlink.own]\naddress = "{}"\ninsecure = true\n'
 
 
@@ -38,7 +38,7 @@ class LocalFederation:
 
     def start(self, node_configs: Sequence[dict[str, str]], preload: Sequence[str]) -> None:
         # Each node's SuperExec looks for work this often. Many would keep a small machine busy.
-        self._poll_seconds = max(1, len(node_configs) // 4)
+        self._poll_seconds = max(1, len(node_configs) // 16)
         self._start_forks(preload)
         port = _free_port()
         link, local = f"{_LOOPBACK}:{port}", ["--insecure", "--host", _LOOPBACK, "--port"]

@@ -14,8 +14,8 @@ from scenarios.deployment.messages import ACTION, Reply
 from scenarios.terminal import printable
 
 LOG = logging.getLogger("flwr")
-POLL_SECONDS = 0.2
-"""Between looks for replies. Where looking is slow, they are rarer, to spare the SuperLink."""
+POLL_SECONDS = 0.15
+"""Between looks for replies, for each that is awaited: every look is a request to the SuperLink."""
 _LONGEST_POLL = 3.0
 _PATIENCE = 1.0
 """The seconds for which one reply's download may hold up the others."""
@@ -40,7 +40,7 @@ class Nodes:
         """Until as many nodes are connected as there are devices, or the time is up."""
         end = time.monotonic() + timeout
         while len(list(grid.get_node_ids())) < len(self.ids) and time.monotonic() < end:
-            time.sleep(min(5 * POLL_SECONDS, timeout))
+            time.sleep(min(1, timeout))
 
     def exchange(
         self, grid: Grid, messages: Sequence[Message], timeout: float
@@ -76,7 +76,8 @@ class Nodes:
             if began >= end or not awaited:
                 break
             now = time.monotonic()
-            time.sleep(max(min(max(POLL_SECONDS, 3 * (now - began)), _LONGEST_POLL, end - now), 0))
+            pause = max(POLL_SECONDS * len(awaited), 3 * (now - began))
+            time.sleep(max(min(pause, _LONGEST_POLL, end - now), 0))
         for node in awaited.values():
             self._give_up(grid, node, f"it did not answer within {timeout:g} seconds")
 
