@@ -38,7 +38,7 @@ class LocalFederation:
 
     def start(self, node_configs: Sequence[dict[str, str]], preload: Sequence[str]) -> None:
         # Each node's SuperExec looks for work this often. Many would keep a small machine busy.
-        self._poll_seconds = max(1, len(node_configs) // 16)
+        self._poll_seconds = max(1, len(node_configs) // 4)
         self._start_forks(preload)
         port = _free_port()
         link, local = f"{_LOOPBACK}:{port}", ["--insecure", "--host", _LOOPBACK, "--port"]
