@@ -22,13 +22,15 @@ from scenarios.statistics import MoneyCurve, price_ratio
 
 LEAGUE = Path(__file__).parent / "league"
 EXAM = dict.fromkeys(("calm", "volatile", "strategic"), (0.77, 0.785, 0.8))
+FURTHER = {"cnn": (0.825, 0.9, 0.935), "phones": (0.765, 0.775, 0.785)}
 HELD_OUT = {
     "mnist": (0.865, 0.875, 0.885),
     "iid": (0.79, 0.805, 0.815),
-    "cnn": (0.825, 0.9, 0.935),
     "unequal": (0.76, 0.77, 0.78),
-    "phones": (0.765, 0.775, 0.785),
+    "cnn-classes": (0.82, 0.9, 0.935),
+    "churn": (0.885, 0.9, 0.905),
 }
+GOALS = EXAM | FURTHER | HELD_OUT
 OLD = ["random", "greedy", "auction", "fl-imp", "shapley", "reputation", "proportional-share"]
 OLD += ["stackelberg", "contract"]
 NEW = ["oort", "power-of-choice", "fmore", "uniform-price", "posted-price", "shapley-pay"]
@@ -40,7 +42,7 @@ SPENDING = {"none": "its own", "all": "scheduled", "even": "even"}
 
 
 def world(name, options):
-    file = "exam" if name in EXAM else name if name == "phones" else "held-out"
+    file = "exam" if name in EXAM else "further" if name in FURTHER else "held-out"
     sweep = Document.read(LEAGUE / f"{file}.yaml").data
     changes = sweep.get("set", {}) | sweep["cases"][name]
     if name == "phones":
@@ -56,7 +58,7 @@ def priced(name, mechanisms, search, options, trials, *, measured=True):
     prices = price(
         world(name, options),
         mechanisms,
-        goals=(EXAM | HELD_OUT)[name],
+        goals=GOALS[name],
         search=search,
         trials=round(trials * SHARE_OF_TRIALS.get(search, 1)),
         seeds=seeds if measured else 0,
@@ -93,18 +95,18 @@ def rivals(search, options):
 
 
 def balanced(options):
-    for name in chosen(EXAM | HELD_OUT, options):
+    for name in chosen(GOALS, options):
         priced(name, ["balanced"], "none", options, trials=8)
 
 
 def held_out(options):
-    for name in chosen(HELD_OUT, options):
+    for name in chosen(FURTHER | HELD_OUT, options):
         priced(name, STRONGEST, "all", options, options.screening)
         priced(name, ["random"], "even", options, options.trials)
 
 
 def tables(options):
-    for name, goals in (EXAM | HELD_OUT).items():
+    for name, goals in GOALS.items():
         stored = {s: options.folder / name / s for s in SPENDING}
         results = {s: read_prices(at) for s, at in stored.items() if (at / "price.json").exists()}
         if "none" in results:

@@ -18,7 +18,7 @@ _BLIND = "window regions"
 _SELLS = f"price history {_BLIND}"
 _IGNORES = {
     "auction": f"reports {_BLIND}",
-    "balanced": f"history reports {_BLIND}",
+    "balanced": "history window",
     "contract": f"history reports {_BLIND}",
     "dynamic": _SELLS,
     "fl-imp": "reports",

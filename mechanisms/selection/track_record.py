@@ -10,14 +10,18 @@ from mechanisms.protocol import State
 from mechanisms.records.observation import Observation
 from mechanisms.records.outcome import Outcome
 
-INHERITED = 0.5
-"""The part of a model's class bias that is still there after one device's job."""
+HALF_WAY = 3
+"""The SGD steps that take a model's class bias half of the way to a device's own."""
+FADING = 0.35
+"""The part of a region's spell of speed that is left a round later."""
 WINDOW = 40
 """The recent updates against which a new one is judged."""
-IDLE, ECHO, OUTLIER = 0.15, 0.8, 1.2
-"""An update is suspect if it moves the class bias by less than this share of the usual, has this
-cosine with the model's last move, or points against the model this many times as much as the
-best tenth point with it."""
+IDLE, ECHO, OUTLIER = 0.15, 0.65, 1.35
+"""An update is suspect if it moves the class bias by less than this share of the usual, or has this
+cosine with the model's last move. So is one that shrinks the model, if its cosine with the weights
+is this many times as far below the median as the best tenth are above it."""
+CHEATS, CAUGHT = 0.15, 0.72
+"""The prior chance that a device cheats, and the chance that a cheat's job then shows it."""
 
 
 @dataclass
@@ -30,8 +34,13 @@ class TrackRecord:
     steps: Floats
     work: Floats
     """That of the updates which arrived."""
+    evidence: Floats
     pulls: Floats
-    """(devices, classes): the class bias that its updates added, each weighted by its steps."""
+    """(devices, classes): with `evidence`, the sums that fit `mean_pulls` by least squares."""
+    spells: Floats
+    """For each region, how much faster than usual its devices have lately been, as a share."""
+    depth: Floats
+    """The SGD steps that lie one after another in the model: each round's mean, summed."""
     recent: Floats
     """(updates, 2): how far each moved the class bias, and its cosine with the model."""
     last_bias: Floats
@@ -42,13 +51,15 @@ class TrackRecord:
         if "jobs" in state:
             return cls(*(state[name] for name in cls.__annotations__))
         size, bias = len(seen.asks), class_bias(seen)
-        jobs, useful, steps, work = np.zeros((4, size))
-        return cls(jobs, useful, steps, work, np.zeros((size, len(bias))), np.empty((0, 2)), bias)
+        jobs, useful, steps, work, evidence = np.zeros((5, size))
+        pulls, spells = np.zeros((size, len(bias))), np.zeros(seen.regions.max() + 1)
+        nothing_yet = np.zeros(()), np.empty((0, 2))
+        return cls(jobs, useful, steps, work, evidence, pulls, spells, *nothing_yet, bias)
 
     @property
     def mean_speed(self) -> float:
         """SGD steps for a unit of work; 1 until some have arrived."""
-        return float(self.steps.sum() / self.work.sum()) if self.steps.any() else 1.0
+        return float(self.steps.sum() / self.work.sum()) if self.depth else 1.0
 
     def speeds(self, who: Ints) -> Floats:
         """As multiples of the mean, which counts as one more step of evidence."""
@@ -56,34 +67,54 @@ class TrackRecord:
         return speeds
 
     def mean_pulls(self, who: Ints) -> Floats:
-        """(devices, classes): how a job of each tilts the model's predictions; 0 if unknown."""
-        pulls: Floats = self.pulls[who] / np.maximum(self.steps[who], 1)[:, None]
+        """(devices, classes): the class bias that a long job of each would leave; 0 if unknown."""
+        evidence = self.evidence[who]
+        pulls: Floats = self.pulls[who] / np.where(evidence > 0, evidence, 1)[:, None]
         return pulls
 
     def trust(self) -> Floats:
-        """The share of useful jobs, as a multiple of everybody's. A newcomer has 1."""
-        usual = (self.useful.sum() + 1) / (self.jobs.sum() + 1)
-        trust: Floats = (self.useful / usual + 1) / (self.jobs + 1)
+        """The chance that each device is honest, by Bayes's rule.
+
+        Honest jobs fail too. Those that have once been useful tell how often, by their other jobs.
+        """
+        useless, proven = self.jobs - self.useful, self.useful > 0
+        mishaps = (useless @ proven + 0.2) / ((self.jobs - 1) @ proven + 2)
+        against = useless * np.log1p(CAUGHT * (1 / mishaps - 1)) + self.useful * np.log1p(-CAUGHT)
+        trust: Floats = 1 / (1 + CHEATS / (1 - CHEATS) * np.exp(against.clip(max=100)))
         return trust
 
     def add(self, seen: Observation, outcome: Outcome, invited: Mask) -> None:
         who, bias = np.flatnonzero(outcome.steps), class_bias(seen)
-        after = _measured(outcome, "update_biases", who, bias.shape)
-        cosines = _measured(outcome, "model_cosine", who, ())
-        moves, last_move = after - bias, bias - self.last_bias
-        sizes = np.linalg.norm(moves, axis=1)
         self.jobs += invited
-        self.steps[who] += outcome.steps[who]
-        self.work[who] += outcome.work[who]
-        self.pulls[who] += (after - INHERITED * bias) * outcome.steps[who, None]
+        self.spells *= FADING
         if not len(who):
             return
-        self.recent = np.vstack([self.recent[-WINDOW:], np.column_stack([sizes, cosines])])
-        idle = sizes < IDLE * np.median(self.recent[:, 0])
-        echoes = moves @ last_move > ECHO * sizes * np.linalg.norm(last_move)
-        mislabelled = cosines < -OUTLIER * abs(np.quantile(self.recent[:, 1], 0.9))
-        self.useful[who] += ~(idle | echoes | mislabelled)
+        steps, after = outcome.steps[who], _measured(outcome, "update_biases", who, bias.shape)
+        self._add_steps(who, steps, outcome.work[who], seen.regions[who])
+        way = steps / (steps + HALF_WAY)
+        self.evidence[who] += way**2
+        self.pulls[who] += way[:, None] * (after - (1 - way[:, None]) * bias)
+        cosines = _measured(outcome, "model_cosine", who, ())
+        self.useful[who] += ~self._suspect(after - bias, bias - self.last_bias, cosines)
         self.last_bias = bias
+
+    def _add_steps(self, who: Ints, steps: Ints, work: Floats, regions: Ints) -> None:
+        expected, count = work * self.mean_speed * self.speeds(who), len(self.spells)
+        surprises = np.bincount(regions, (steps - expected) / (expected + 1), count)
+        self.spells += surprises / np.maximum(np.bincount(regions, minlength=count), 1)
+        self.steps[who] += steps
+        self.work[who] += work
+        self.depth += steps.mean()
+
+    def _suspect(self, moves: Floats, last_move: Floats, cosines: Floats) -> Mask:
+        sizes = np.linalg.norm(moves, axis=1)
+        self.recent = np.vstack([self.recent[-WINDOW:], np.column_stack([sizes, cosines])])
+        (usual_size, median), (_, best) = np.quantile(self.recent, [0.5, 0.9], axis=0)
+        idle = sizes < IDLE * usual_size
+        echoes = moves @ last_move > ECHO * sizes * np.linalg.norm(last_move)
+        mislabelled = cosines < min(0, median - OUTLIER * (best - median))
+        suspect: Mask = idle | echoes | mislabelled
+        return suspect
 
 
 def class_bias(seen: Observation) -> Floats:

@@ -19,14 +19,16 @@ SKEWED = {
 }
 
 
-def jobs_of(asks, speeds=2, *, rounds=30, mechanism="balanced", timing=None, **market):
-    """(rounds, devices): the work and the pay, when all who are invited deliver."""
+def jobs_of(asks, speeds=2, *, rounds=30, samples=250, regions=0, **market):
+    """(rounds, devices): the work and the pay. A speed of 0 loses the update."""
     asks, market = np.array(asks, dtype=float), {"work": "divisible"} | market
-    platform = Platform(mechanism, np.ones(asks.shape[-1]), market, rounds=rounds, timing=timing)
+    shape = rounds, asks.shape[-1]
+    samples = np.broadcast_to(samples, shape[1])
+    platform = Platform("balanced", samples, market, rounds=rounds, regions=regions)
     outcomes = []
-    for row in np.broadcast_to(asks, (rounds, asks.shape[-1])):
+    for row, speed in zip(*(np.broadcast_to(each, shape) for each in (asks, speeds)), strict=True):
         posting = platform.offer(platform.observe(row))
-        steps = np.rint(posting.terms.work * speeds).astype(int)
+        steps = np.rint(posting.terms.work * speed).astype(int)
         outcomes.append(platform.pay(posting, posting.invited, steps))
         platform.learn(posting, outcomes[-1])
     return np.array([each.work for each in outcomes]), np.array([each.rewards for each in outcomes])
@@ -39,10 +41,22 @@ def played(**overrides):
     return model, sum(entry.rewards for entry in entries)
 
 
-def test_it_spends_evenly_on_one_device_and_then_more_on_many():
-    work, pay = jobs_of([1] * 20, total_budget=345, rounds=30)
-    assert pay.sum(axis=1) == pytest.approx([10] * 27 + [25] * 3)
-    assert (work > 0).sum(axis=1).tolist() == [1] * 27 + [10] * 3
+def test_it_hires_one_device_a_round_and_ends_with_ever_shorter_jobs():
+    work, pay = jobs_of([1] * 100, total_budget=345, rounds=30)
+    cohorts, money = (work > 0).sum(axis=1), pay.sum(axis=1)
+    assert (cohorts[:24] == 1).all()
+    assert (np.diff(cohorts[23:]) > 0).all()
+    assert 2 * work[-1].max() == pytest.approx(1.05, rel=0.05)
+    assert money[24:] == pytest.approx(1.9 * money[23], rel=0.05)
+    assert money.sum() == pytest.approx(345)
+
+
+def test_a_model_with_more_steps_gets_a_longer_finale():
+    finales = [
+        ((jobs_of([1] * 100, total_budget=money, rounds=60)[0] > 0).sum(axis=1) > 1).sum()
+        for money in (150, 1200)
+    ]
+    assert finales[0] + 2 < finales[1]
 
 
 def test_all_get_the_first_ask_that_is_left_out_of_the_pool():
@@ -62,26 +76,44 @@ def test_more_money_buys_from_more_devices():
     assert hired[0] < hired[1] < hired[2] < 60
 
 
+def test_small_shards_widen_the_pool():
+    asks = np.linspace(1, 2, 60)
+    prices = []
+    for samples in (2000, 200, 20):
+        work, pay = jobs_of(asks, total_budget=200, samples=samples)
+        prices.append(pay.sum() / work.sum())
+    assert prices[0] < prices[1] < prices[2]
+
+
+def test_one_outlying_ask_does_not_set_the_price():
+    work, pay = jobs_of([1, 1.1, 1.2, 1.3, 1.4, 50], total_budget=300, samples=10)
+    assert pay.sum() / work.sum() < 1.5
+
+
 @pytest.mark.parametrize("work", ["whole", "divisible"])
-def test_no_false_ask_pays_in_a_round(work):
+def test_no_false_ask_or_count_of_samples_pays_in_a_round(work):
     rng = np.random.default_rng(0)
     for _ in range(40):
         size = rng.integers(1, 12)
         costs = rng.choice([1, 2, *rng.uniform(1, 4, 8)], size)
         limits = {"budget": rng.uniform(1, 30), "cap": rng.uniform(1, 8), "work": work}
-        payoffs = []
-        for ask in (costs[0], *costs[1:4], *rng.uniform(0.1, 6, 6)):
-            jobs, pay = jobs_of([ask, *costs[1:]], rounds=1, **limits)
+        samples, payoffs = rng.integers(1, 500, size), []
+        for ask in (costs[0], costs[0], *costs[1:4], *rng.uniform(0.1, 6, 6)):
+            jobs, pay = jobs_of([ask, *costs[1:]], rounds=1, samples=samples, **limits)
+            samples[0] = 10 ** rng.uniform(0, 6)
             payoffs.append(pay[0, 0] - jobs[0, 0] * costs[0])
         assert payoffs[0] >= max(*payoffs, 0) - 1e-9
 
 
-def test_an_ask_that_stays_in_the_pool_changes_nothing_in_the_run():
+def test_a_member_of_the_pool_changes_nothing_in_the_run_by_its_ask_or_its_samples():
     asks, speeds = np.linspace(1, 2, 40), np.tile([1, 3], 20)
     honest = jobs_of(asks, speeds, total_budget=150)[1]
     assert honest[:, 1].any()
     for ask in (0.01, 1.1):
         assert (jobs_of([1, ask, *asks[2:]], speeds, total_budget=150)[1] == honest).all()
+    for claim in (1, 10**6):
+        samples = [250, claim, *[250] * 38]
+        assert (jobs_of(asks, speeds, total_budget=150, samples=samples)[1] == honest).all()
 
 
 def test_sitting_out_saves_up_no_turns():
@@ -102,12 +134,23 @@ def test_cheap_devices_that_send_nothing_do_not_hold_the_pool():
     assert pay[:, :15].sum() < 0.35 * 300
 
 
-@pytest.mark.parametrize(
-    "lie", ["wanted-classes", {"kind": "inflated", "samples": 10, "loss": 10}], ids=str
-)
-def test_a_false_report_changes_nobodys_pay(lie):
-    lying = played(**{"devices.d.misreport": lie, "devices.d.misreporters": 0.3, "rounds": 12})
-    assert (lying[1] == played(rounds=12)[1]).all()
+def test_honest_devices_keep_the_pool_where_many_updates_are_lost():
+    speeds = 2 * (np.random.default_rng(0).random((200, 30)) > 0.4)
+    work, pay = jobs_of(np.linspace(1, 2, 30), speeds, total_budget=600, rounds=200)
+    steady_work, steady_pay = jobs_of(np.linspace(1, 2, 30), total_budget=600, rounds=200)
+    assert pay.sum() / work.sum() < 1.03 * steady_pay.sum() / steady_work.sum()
+
+
+def test_it_follows_a_regions_spell_of_speed():
+    regions = np.arange(40) % 2
+    fast = (np.arange(200)[:, None] // 10 + regions) % 2
+    work = jobs_of([1] * 40, 1 + 3 * fast, total_budget=1000, rounds=200, regions=regions)[0]
+    assert (work * fast).sum() > 0.58 * work.sum()
+
+
+def test_false_classes_change_nobodys_pay():
+    lie = {"devices.d.misreport": "wanted-classes", "devices.d.misreporters": 0.3}
+    assert (played(**lie, rounds=12)[1] == played(rounds=12)[1]).all()
 
 
 def test_it_learns_which_classes_a_device_holds():
@@ -129,7 +172,7 @@ def test_it_learns_which_classes_a_device_holds():
 )
 def test_free_riders_and_wrong_labels_earn_under_half_as_much(cheats):
     settings = {f"devices.d.{key}": value for key, value in cheats.items()}
-    model, pay = played(**settings, **{"rounds": 80, "market.total_budget": 400})
+    model, pay = played(**settings, **{"rounds": 120, "market.total_budget": 600})
     devices = model.population
     bad = devices.free_rider | devices.attacker | (devices.label_noise > 0)
     assert pay[bad].mean() < pay[~bad].mean() / 2
