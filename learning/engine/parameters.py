@@ -5,7 +5,14 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from learning.engine.products import Call, add_product, prepare_addition, prepare_product, product
+from learning.engine.products import (
+    Call,
+    add_product,
+    lower_product,
+    prepare_addition,
+    prepare_product,
+    product,
+)
 
 
 class StackedWeights:
@@ -110,7 +117,7 @@ class LowRankWeights:
         else:
             outputs = product(inputs[None], self._origin.T[None]).reshape(count, self._length, -1)
         self._deltas: Tensor = outputs  # Each step puts its deltas in the place of its W x.
-        self._overlaps = product(self._inputs[:, width:], self._inputs[:, :-width].mT)
+        self._overlaps = lower_product(self._inputs[:, width:], self._inputs[:, :-width].mT, width)
 
     def _next_outputs(self, bias: Tensor, outputs: Tensor) -> None:
         if self._seen == self._length:

@@ -5,6 +5,7 @@ or narrow products, and torch's oneDNN for large ones, and either is at least tw
 All compute in float32. The choice follows from features and shapes, so results repeat.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Literal
@@ -29,6 +30,8 @@ LEAST_FOR_ONEDNN = 3_000_000
 """Multiplications in one product. Smaller ones do not repay the cost of a call."""
 LEAST_TO_PREPARE = 2_000_000
 """Multiplications in a stack, for a sum that is taken only once."""
+BAND_ROWS = 24
+"""Of a triangular product. Fewer would spare more arithmetic, and take more calls."""
 FEWEST_TERMS = 16
 """Only torch adds a product in place, which outweighs AVX-512 if its sums are shorter."""
 
@@ -51,6 +54,18 @@ def product(left: Tensor, right: Tensor) -> Tensor:
         return _onednn(left[0], right[0])[None]
     result, calls = prepare_product(left, right)
     run(calls)
+    return result
+
+
+def lower_product(left: Tensor, right: Tensor, block: int) -> Tensor:
+    """A square `left @ right`, of which only the blocks on and below the diagonal are set."""
+    if not (USES_OPENBLAS and left.is_cpu):  # The others are too slow on narrow bands.
+        return product(left, right)
+    (count, size, _), height = left.shape, math.ceil(BAND_ROWS / block) * block
+    result = left.new_empty(count, size, size)
+    for top in range(0, size, height):
+        band = slice(top, end := top + height)
+        run(prepare_writing(result[:, band, :end], left[:, band], right[:, :, :end]))
     return result
 
 

@@ -52,6 +52,7 @@ def test_uneven_steps_and_shards(tmp_path, monkeypatch, model, low_rank, algorit
 
 
 @pytest.mark.parametrize("run", [1, 2, 4])
+@pytest.mark.usefixtures("library")
 def test_the_first_layer_in_several_runs(tmp_path, monkeypatch, run):
     monkeypatch.setattr(StackedTrainer, "_low_rank_run", lambda *_: run)
     assert_matches(tmp_path, UNEVEN, model=MODELS[1])

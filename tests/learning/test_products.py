@@ -6,7 +6,7 @@ import pytest
 import torch
 from threadpoolctl import ThreadpoolController
 
-from learning.engine.products import add_product, product
+from learning.engine.products import add_product, lower_product, product
 from learning.engine.runtime import computing
 
 LAYOUTS = {
@@ -33,6 +33,16 @@ def test_products_and_sums(count, rows, inner, columns):
             for total in start.clone(), LAYOUTS["columns"](start.clone()):
                 add_product(total, left, right, -0.5)
                 torch.testing.assert_close(total, start - expected / 2, atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("blocks", "block"), [(0, 5), (1, 5), (11, 5), (4, 32)])
+@pytest.mark.usefixtures("library")
+def test_the_lower_blocks(blocks, block):
+    left, right = torch.randn(2, 3, blocks * block, 40, generator=torch.Generator().manual_seed(0))
+    places = torch.arange(blocks * block) // block
+    lower, expected = places[:, None] >= places, (left.double() @ right.double().mT).float()
+    found = lower_product(left, right.mT, block)
+    torch.testing.assert_close(found[:, lower], expected[:, lower], atol=2e-5, rtol=0)
 
 
 @pytest.mark.usefixtures("library")
