@@ -14,7 +14,7 @@ from learning.engine.conv.patches import PATCH
 from learning.engine.dense import Dense
 from learning.engine.local_sgd import LocalRule, LocalSgd
 from learning.engine.parameters import LowRankWeights, StackedWeights, WeightsWithGradient
-from learning.engine.products import suits_onednn
+from learning.engine.products import USES_OPENBLAS, suits_onednn
 from learning.engine.trainer import FEWEST_SAMPLES, DenseUpdates, Updates, loss_gradient, losses
 from learning.models import Layout
 from learning.records import Integers
@@ -86,7 +86,8 @@ class StackedTrainer:
             return 0
         if steps <= 2 * run:
             return steps
-        return run if run >= 3 and not rule.pull else 0
+        # Forming the weights after each run pays only where small products are slow.
+        return run if run >= 3 and not (rule.pull or USES_OPENBLAS) else 0
 
     @torch.inference_mode()
     def train(self, start: Tensor, inputs: Tensor, batches: Batches, rule: LocalRule) -> Updates:
