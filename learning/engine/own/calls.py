@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from learning.engine.products import product
+from learning.engine.products import product, suits_onednn
 
 
 class Interceptor(TorchFunctionMode):
@@ -51,11 +51,13 @@ class QuickCalls(Interceptor):
             function = function if isinstance(args[1], torch.dtype) else Tensor.reshape
         if function is functional.linear and len(args) > 1 and not torch.is_grad_enabled():
             inputs, weight = args[:2]
-            if inputs.ndim == weight.ndim == 2 and weight.dtype == inputs.dtype == torch.float32:
+            plain = weight.ndim == 2 and weight.dtype == inputs.dtype == torch.float32
+            if plain and inputs.is_cpu and suits_onednn(inputs.numel() * len(weight)):
                 return _linear(*args, **kwargs)
         return function(*args, **kwargs)
 
 
 def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    outputs = product(inputs[None], weight.detach().T[None])[0].contiguous()
+    outputs = product(inputs.reshape(1, -1, inputs.shape[-1]), weight.detach().T[None])
+    outputs = outputs.contiguous().view(*inputs.shape[:-1], -1)
     return outputs if bias is None else outputs.add_(bias)
