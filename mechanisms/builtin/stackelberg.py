@@ -42,11 +42,11 @@ class Stackelberg(Mechanism):
         pot = math.inf if self.value is None else max(self.value - rate, 0)
         pot = min(pot, math.inf if seen.budget is None else seen.budget)
         if pot * (1 - costs[0] / rate) > cap:
-            pot = self._under_cap(costs, cap, cap / (1 - costs[0] / rate), pot)
-        return seen.post(Contest(pot=pot, work=(0, None)))
+            pot, rate = self._under_cap(costs, cap, cap / (1 - costs[0] / rate), pot)
+        return seen.post(Contest(pot=pot, work=(0, None)), expected_total=pot / rate)
 
-    def _under_cap(self, costs: Floats, cap: float, low: float, high: float) -> float:
-        """The best pot, on ever finer grids. A larger one draws in dearer devices."""
+    def _under_cap(self, costs: Floats, cap: float, low: float, high: float) -> tuple[float, float]:
+        """The best pot, on ever finer grids, and its rate. A larger one draws in dearer devices."""
         high = max(low, min(high, cap * len(costs)))
         for _ in range(3):
             pots = np.linspace(low, high, 257)
@@ -54,7 +54,7 @@ class Stackelberg(Mechanism):
             gains = self.value * np.log1p(pots / rates) - pots if self.value else pots / rates
             best = int(np.argmax(gains >= gains.max() - 1e-10 * abs(gains.max())))
             low, high = pots[max(best - 1, 0)], pots[min(best + 1, len(pots) - 1)]
-        return float(pots[best])
+        return float(pots[best]), float(rates[best])
 
 
 def _rates(costs: Floats, largest_shares: Floats) -> Floats:

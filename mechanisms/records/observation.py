@@ -134,15 +134,20 @@ class Observation:
         return Terms.fixed(work, work * self.asks)
 
     def post(
-        self, rule: PayRule | Menu, order: ArrayLike | None = None, price: ArrayLike | None = None
+        self,
+        rule: PayRule | Menu,
+        order: ArrayLike | None = None,
+        price: ArrayLike | None = None,
+        *,
+        expected_total: float | None = None,
     ) -> Terms:
         """Let devices choose their effort under a rule, within the budget and the cap.
 
         `order` names the devices that may, as they are served; by default all, at random.
         """
         queue = self.random().permutation(len(self.asks)) if order is None else self._queue(order)
-        budget = math.inf if self.budget is None else self.budget
-        posted = PostedRule(rule, queue, budget, math.inf if self.cap is None else self.cap)
+        budget, cap = (math.inf if limit is None else limit for limit in (self.budget, self.cap))
+        posted = PostedRule(rule, queue, budget, cap, expected_total)
         return Terms.of_rules([posted], len(self.asks), price)
 
     def buy_work(self, money: Floats) -> Terms:

@@ -118,6 +118,8 @@ class PostedRule:
     """In the order in which they are served."""
     purse: float = np.inf
     cap: float = np.inf
+    expected_total: float | None = None
+    """Where the search for the devices' equilibrium starts. A good guess saves only time."""
 
     def check(self, effort: Effort) -> None:
         """Refuse efforts that the rule does not allow."""

@@ -34,10 +34,10 @@ def market(mechanism, costs, samples=None, curve="linear", **settings):
     return {"devices": groups, "market": {"work": "divisible"} | settings, "mechanism": mechanism}
 
 
-def posting(rule, price=None):
+def posting(rule, **options):
     class Posts(Mechanism):
         def terms(self, seen, state):
-            return seen.post(rule, price=price)
+            return seen.post(rule, **options)
 
     return Posts()
 
@@ -69,6 +69,13 @@ def test_a_contest_follows_true_costs_and_not_asks(start):
     entry = first_round(market("stackelberg", [1, 2, 4], budget=9), behaviour=behaviour)
     assert entry.outcome.work == pytest.approx([2, 1, 0], rel=1e-6)
     assert (entry.settled, entry.summary.refused) == (True, 1)
+
+
+@pytest.mark.parametrize("expected", [None, 3, 3.0001, 2.9999, 1e-9, 1e9, 0, -1, np.nan, np.inf])
+def test_no_expected_total_changes_a_contests_equilibrium(expected):
+    mechanism = posting(Contest(pot=9, work=(0, None)), expected_total=expected)
+    entry = first_round(market(mechanism, [1, 2, 4]))
+    assert entry.outcome.work == pytest.approx([2, 1, 0], rel=1e-6)
 
 
 @pytest.mark.parametrize("count", [2, 40, 5000])

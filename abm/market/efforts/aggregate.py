@@ -8,6 +8,7 @@ and Hartley, Economic Theory 26, 2005). So one equation remains: the efforts mus
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,10 @@ from mechanisms.arrays import Floats, Ints, Mask
 
 _SAMPLE = 512
 _STEP = 1e-5
-_CLOSE = 1e-8
+_CLOSE, _NEAR = 1e-8, 1e-3
+"""The excess at a solution, and at an expected total that is worth starting from."""
+_NARROW, _STRIDE = 1e-7, 0.02
+"""In the total's logarithm: a bracket to interpolate in, and the least step after a first miss."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,14 @@ def solve_total(chooser: Chooser, who: Ints, limit: float) -> tuple[Floats, Mask
     def benefit_at(total: float) -> Benefit:
         return (_in_contest if by_pay else _in_public_good)(chooser, who, total)
 
-    def solve(devices: Ints, guess: float, step: float) -> tuple[float, Floats, Mask]:
+    def answers_of(devices: Ints) -> Callable[[float], _Answer]:
         hopeful, weight = np.arange(len(devices)), len(who) / len(devices)
         shape = (len(chooser.names), len(devices))
 
-        def answer(total: float) -> _Answer:
+        @lru_cache(1)
+        def answer(log_total: float) -> _Answer:
             nonlocal hopeful
+            total = math.exp(log_total)
             efforts = np.broadcast_to(
                 np.reshape([low for low, _ in chooser.bounds], (-1, 1)), shape
             ).copy()
@@ -62,12 +68,16 @@ def solve_total(chooser: Chooser, who: Ints, limit: float) -> tuple[Floats, Mask
                 hopeful = hopeful[choice.active]
             return _Answer(efforts, active, excess)
 
-        return _root(answer, guess, step)
+        return answer
 
-    guess, step = float(len(who)), 1.0
+    if 0 < (expected := chooser.posted.expected_total or 0) < math.inf:
+        answer, at = answers_of(who), math.log(expected)
+        if abs(answer(at).excess) < _NEAR:
+            return _root(answer, at, _NARROW / 2)[1:]
+    at, step = math.log(len(who)), 1.0
     if len(who) > 4 * _SAMPLE:
-        guess, step = solve(who[:: len(who) // _SAMPLE], guess, step)[0], 0.02
-    return solve(who, guess, step)[1:]
+        at, step = _root(answers_of(who[:: len(who) // _SAMPLE]), at, step)[0], _STRIDE
+    return _root(answers_of(who), at, step)[1:]
 
 
 def _in_contest(chooser: Chooser, who: Ints, total: float) -> Benefit:
@@ -100,32 +110,29 @@ def _in_public_good(chooser: Chooser, who: Ints, total: float) -> Benefit:
     return benefit
 
 
-def _root(
-    answer: Callable[[float], _Answer], guess: float, step: float
-) -> tuple[float, Floats, Mask]:
-    """The total at which the excess falls through 0, with the efforts and who makes them."""
-    from scipy.optimize import brentq
-
+def _root(answer: Callable[[float], _Answer], at: float, step: float) -> tuple[float, Floats, Mask]:
+    """The log total at which the excess falls through 0, with the efforts and who makes them."""
     nearest: dict[bool, tuple[float, _Answer]] = {}
 
     def excess(log_total: float) -> float:
         known = dict(nearest.values())
-        found = known.get(log_total) or answer(math.exp(log_total))
+        found = known.get(log_total) or answer(log_total)
         nearest[found.excess > 0] = log_total, found
         return 0.0 if abs(found.excess) < _CLOSE else found.excess
 
-    at = math.log(guess)
     while (gap := excess(at)) and len(nearest) < 2 and abs(at) < 100:
-        at, step = at + math.copysign(step, gap), 3 * step
-    if gap and len(nearest) == 2:
+        at, step = at + math.copysign(step, gap), max(3 * step, _STRIDE)
+    if gap and len(nearest) == 2 and abs(nearest[True][0] - nearest[False][0]) > _NARROW:
+        from scipy.optimize import brentq
+
         brentq(excess, nearest[True][0], nearest[False][0], xtol=1e-10, disp=False)
     at, closest = min(nearest.values(), key=lambda pair: abs(pair[1].excess))
     if len(nearest) < 2 or abs(closest.excess) < _CLOSE:
-        return math.exp(at), closest.efforts, closest.active
+        return at, closest.efforts, closest.active
 
     # With linear costs a device jumps from all to nothing, and in between it is indifferent.
     (_, above), (at, below) = nearest[True], nearest[False]
     over, under = ((1 + each.excess) / max(1 - each.excess, 1e-300) - 1 for each in (above, below))
     weight = -under / (over - under)
     least = np.where(below.active, below.efforts, np.minimum(below.efforts, above.efforts))
-    return math.exp(at), least + weight * (above.efforts - least), above.active | below.active
+    return at, least + weight * (above.efforts - least), above.active | below.active
