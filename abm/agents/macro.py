@@ -203,14 +203,17 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
                 own.accuracy if own else None, contributions=contributions is not None
             ),
         )
-        goal = scenario.goal
-        self.account.book(entry.summary, reaches_goal=goal is not None and goal.met_by(entry.row))
+        self._add_to_account(entry)
         return entry
 
     def charts(self, entry: Entry) -> list[Chart]:
         """The mechanism's own view of a round."""
         with blame("the chart of mechanism", self.task.mechanism, entry.game.seen.round):
             return checked_charts(self.platform.explain(entry.game.posting))
+
+    def _add_to_account(self, entry: Entry) -> None:
+        goal = self.scenario.goal
+        self.account.book(entry.summary, reaches_goal=goal is not None and goal.met_by(entry.row))
 
     def _new_training(self) -> Training | None:
         task, model = self.task, self.model

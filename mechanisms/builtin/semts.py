@@ -42,9 +42,9 @@ class Semts(Mechanism):
     def terms(self, seen: Observation, state: State) -> Terms:
         if not seen.online.any():
             return Terms.fixed(np.zeros(len(seen.asks)), 0)
-        assert seen.optimum is not None
         market = TypedMarket.of(seen)
-        worthwhile = seen.optimum.welfare > 0
+        # Mostly the grand coalition shows as much, without a search for the best.
+        worthwhile = market.welfare_of_all > 0 or bool(seen.optimum and seen.optimum.welfare > 0)
         high_heterogeneity = seen.samples[seen.online].max() > market.worth.curve.ample_samples
 
         def quote(who: Ints, joined: Coalitions) -> Quote:
@@ -52,7 +52,9 @@ class Semts(Mechanism):
             counts, sums = market.split(joined)
             cost_share = sums[:, -1] / market.devices
             # SEMTS's equations 13 and 14 are its 11 and 12, with U in place of the blend.
-            blend = value if high_heterogeneity else market.blend(counts, sums[:, :-1])
+            blend = value
+            if not high_heterogeneity:
+                blend = market.blend(counts, sums[:, :-1], joined.utility)
             theta = blend - cost_share
             price = value - np.maximum(theta, 0)
             withheld = price if worthwhile else np.where(theta < 0, cost_share, price)
@@ -91,6 +93,12 @@ class TypedMarket:
         return cls(seen.worth, float(seen.valuations[0]), types, traits, devices, plural)
 
     @property
+    def welfare_of_all(self) -> float:
+        """If every device joins."""
+        sums = self.types.counts @ self.traits
+        return float(self.devices * self.valuation * self.worth(sums[None, :-1])[0] - sums[-1])
+
+    @property
     def by_type(self) -> bool:
         """Whether to count the joiners by type. If most types are one device, sums are quicker."""
         return 2 * len(self.plural) >= len(self.traits)
@@ -101,13 +109,12 @@ class TypedMarket:
             return joined.counts[:, self.plural], joined.counts @ self.traits
         return joined.counts[:, : len(self.plural)], joined.sums
 
-    def blend(self, joined: Floats, totals: Floats) -> Floats:
+    def blend(self, joined: Floats, totals: Floats, own: Floats) -> Floats:
         """The first two terms of theta, in SEMTS's equation 10. The third is the cost share.
 
         The second takes a plus: with the printed minus no budget balances. Each type blends the
-        worth with none of it and with all of it, which is the coalition's own unless it is split.
+        worth with none of it and with all of it, which is the coalition's `own` unless it is split.
         """
-        own = self.worth(totals)
         if not (len(self.plural) and len(own)):
             return self.valuation * own
         step = max(_PAIRS_AT_ONCE // len(self.plural), 1)
@@ -125,7 +132,7 @@ class TypedMarket:
         inside, count = by_type.take(places), counts.repeat(splits)
         tallies = self.traits[self.plural, :-1].T.repeat(splits, axis=1)
         others = totals.T.take(rows, axis=1)
-        with_none = self.worth((others - inside * tallies).T)
-        with_all = self.worth((others + (count - inside) * tallies).T)
+        ends = np.hstack([others - inside * tallies, others + (count - inside) * tallies])
+        with_none, with_all = self.worth(ends.T).reshape(2, -1)
         blends = ((count - inside) * with_none + inside * with_all) / count
         return np.bincount(rows, blends - own[rows], len(own)) / len(self.traits)

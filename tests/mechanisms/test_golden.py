@@ -43,7 +43,8 @@ def test_semts_errors_thetas_prices_and_rewards(golden):
         if state["theta"] is not None:
             market = TypedMarket.of(game.seen)
             cost_share = game.costs[joined].sum() / len(joined)
-            theta = market.blend(totals[None, 2:], totals[None, :2]) - cost_share
+            own = market.worth(totals[None, :2])
+            theta = market.blend(totals[None, 2:], totals[None, :2], own) - cost_share
             assert theta == pytest.approx([state["theta"]], rel=1e-9)
         rewards, prices = game.posting.payments(np.where(joined, Action.JOIN, Action.BUY))
         expected = np.array(state["semts_rewards"])[group]

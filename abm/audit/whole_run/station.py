@@ -10,7 +10,7 @@ from abm.audit.case import turnover
 from abm.audit.whole_run.names import joint_cost
 from abm.audit.whole_run.strategy import Stint, Strategy
 from abm.market.game import Game
-from abm.market.ledger import with_probes
+from abm.market.ledger import Entry, with_probes
 from abm.market.privacy import PrivacyAccount
 from abm.market.private import ALL, PrivateInfo
 from abm.settings.families import MISREPORTS
@@ -91,6 +91,10 @@ class WhatIfStation(MacroStation):
             self.payoff += float(rewards[who].sum() - outcome.prices[who].sum())
             self.payoff += self._value(game, outcome) - self._cost(game, outcome)
         super().learn(game, outcome)
+
+    def _add_to_account(self, entry: Entry) -> None:
+        if self.model.roster.own:  # Nobody else reads the totals, and they cost a tenth of a run.
+            super()._add_to_account(entry)
 
     def _timed(self, game: Game) -> Game:
         """A device that does less work can wait to hide it, but a slow one is really late."""
