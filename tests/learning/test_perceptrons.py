@@ -1,5 +1,8 @@
 """An own module runs as the built-in `mlp` only if that is all that it does."""
 
+import random
+
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -47,6 +50,11 @@ def without_gradient(module, x):
         return hidden(module, x)
 
 
+def counting(module, x):
+    module.calls = getattr(module, "calls", 0) + 1
+    return hidden(module, x) if module.calls < 10**6 else x
+
+
 def top():
     return nn.Linear(64, 10)
 
@@ -68,6 +76,9 @@ OTHERS = {
     "residual": written(lambda m, x: x + hidden(m, x)),
     "only-in-tests": written(lambda m, x: hidden(m, x) if m.training else 2 * hidden(m, x)),
     "only-when-wide": written(lambda m, x: hidden(m, x) if len(x) < 99 else hidden(m, x).clone()),
+    "counting": written(counting),
+    "python-chance": written(lambda m, x: hidden(m, x) if random.random() < 2 else x),
+    "numpy-chance": written(lambda m, x: hidden(m, x) if np.random.random() < 2 else x),  # noqa: NPY002
     "own-backward": written(lambda m, x: Reversed.apply(hidden(m, x))),
     "no-gradient": written(without_gradient),
 }

@@ -1,9 +1,11 @@
 """Recognising a module that is the built-in `mlp` or `logistic`, however it was written."""
 
 import copy
+import random
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +17,7 @@ BATCH_SIZES = 1, 32, 513
 """Tried in training and in tests, in case the module branches on either."""
 _ASKING = {"get", "len", "size", "dim"}
 _FLATTENING = {"flatten", "view", "reshape", "contiguous"}
+_TENSORS_AND_PARTS = {"_parameters", "_modules"}
 
 
 class _Chain(Interceptor):
@@ -57,11 +60,22 @@ def as_perceptron(module: nn.Module, sample: Tensor) -> Plan | None:
 
 
 def _is_chain(module: nn.Module, state: list[Tensor], batch: Tensor) -> bool:
+    before = _python_state(module)
     with torch.enable_grad(), _Chain(batch) as chain:
         outputs = module(batch)
     return (
         outputs is chain.signal
+        and _python_state(module) == before
         and [*chain.layers, "relu"] == ["linear", "relu"] * (len(state) // 2)
         and list(map(id, chain.parameters)) == list(map(id, state))
         and [value.ndim for value in state] == [2, 1] * (len(state) // 2)
     )
+
+
+def _python_state(module: nn.Module) -> str:
+    """A module that counts its calls, or draws outside torch, may later do something else."""
+    attributes = [
+        {name: value for name, value in vars(part).items() if name not in _TENSORS_AND_PARTS}
+        for part in module.modules()
+    ]
+    return repr((attributes, random.getstate(), np.random.get_state()))  # noqa: NPY002
