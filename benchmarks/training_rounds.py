@@ -2,13 +2,15 @@
 
     python benchmarks/training_rounds.py [--cpu-time] [CASE]...
 
-There are 100 devices on Fashion-MNIST. The engine and the loop take turns, and a figure is the
-median over the turns. The loop trains on one thread or on all, whichever is faster, and tests on
+There are 100 devices on Fashion-MNIST. The engine and the loop take turns of several rounds, and a
+figure is the median. The loop trains on one thread or on all, whichever is faster, and tests on
 all, in batches of 1,000. `--cpu-time` gives both one thread and counts processor time instead.
 """
 
 import argparse
+import itertools
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -24,6 +26,7 @@ from learning.shapes import plan
 
 DATA = {"kind": "fashion-mnist", "path": "/usr/share/datasets/fashion-mnist"}
 RATE = 0.02
+TURN_SECONDS = 0.2
 
 
 def dense(shape, outputs):
@@ -128,19 +131,27 @@ def compare(name, clock, threads, seconds):
         work(*arguments)
         return 1000 * (clock() - began)
 
-    turns, end = [], clock() + seconds
-    while len(turns) < 3 or clock() < end:
-        who = np.sort(np.random.default_rng(len(turns)).permutation(100)[:cohort])
-        jobs, work = Jobs(who, zeros[who] + steps), (module, train, targets, cohort, steps, batch)
-        turns.append(
-            [
-                timed(threads, federation.train, start, jobs, len(turns) + 1),
-                timed(threads, federation.test, start),
-                min(timed(count, loop_train, *work) for count in {1, threads}),
-                timed(threads, loop_test, module, test, test_targets),
-            ]
-        )
-        time.sleep(0.02 * (threads > 1))  # Until torch's threads have stopped spinning.
+    def our_round(round):
+        who = np.sort(np.random.default_rng(round).permutation(100)[:cohort])
+        training = timed(threads, federation.train, start, Jobs(who, zeros[who] + steps), round)
+        return training, timed(threads, federation.test, start)
+
+    def loop_round(count, _):
+        training = timed(count, loop_train, module, train, targets, cohort, steps, batch)
+        return training, timed(threads, loop_test, module, test, test_targets)
+
+    def turn(play):
+        """Rounds in a row, as in a run. The first finds the other's data in the caches."""
+        time.sleep(0.02 * (threads > 1))  # Until the other's threads have stopped spinning.
+        rounds, end = [], clock() + TURN_SECONDS
+        while not rounds or clock() < end:
+            rounds.append(play(next(numbers)))
+        return np.median(rounds, 0)
+
+    turns, numbers, end = [], itertools.count(1), clock() + seconds
+    while len(turns) < 4 or clock() < end:
+        loops = [turn(partial(loop_round, count)) for count in {1, threads}]
+        turns.append([*turn(our_round), *min(loops, key=sum)])
     times = np.array(turns[1:])
     ours, loops = times[:, :2].sum(1), times[:, 2:].sum(1)
     parts = np.median(times, 0)
@@ -155,7 +166,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine")
-    parser.add_argument("--seconds", type=float, default=3, help="the least time for each case")
+    parser.add_argument("--seconds", type=float, default=5, help="the least time for each case")
     args = parser.parse_args()
     clock = time.process_time if args.cpu_time else time.perf_counter
     threads = 1 if args.cpu_time else torch.get_num_threads()
