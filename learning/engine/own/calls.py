@@ -28,21 +28,30 @@ class CallLog(Interceptor):
 
     def __init__(self) -> None:
         super().__init__()
-        self.convolves, self.largest_output = False, 1
+        self.convolves, self.max_pools, self.largest_output = False, False, 1
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
-        self.convolves |= getattr(function, "__name__", "").startswith("conv")
+        name = getattr(function, "__name__", "")
+        self.convolves |= name.startswith("conv")
+        self.max_pools |= "max_pool2d" in name
         if isinstance(result, Tensor):
             self.largest_output = max(self.largest_output, result.numel())
         return result
 
 
 class QuickCalls(Interceptor):
-    """Convolves with channels last, which pools several times faster, and tests by `product`."""
+    """Tests by `product`, and may convolve with the channels last.
+
+    That layout makes max pooling several times faster, and most other layers slower.
+    """
+
+    def __init__(self, *, channels_last: bool) -> None:
+        super().__init__()
+        self._channels_last = channels_last
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if function is torch.conv2d and len(args) > 1:
+        if self._channels_last and function is torch.conv2d and len(args) > 1:
             return function(
                 args[0], args[1].to(memory_format=torch.channels_last), *args[2:], **kwargs
             )

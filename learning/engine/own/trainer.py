@@ -45,6 +45,7 @@ class ModuleTrainer:
             with CallLog() as log:
                 module.eval()(sample.clone())
             self._draws_in_tests = sample.is_cuda or not torch.equal(state, torch.get_rng_state())
+        self._channels_last = log.convolves and log.max_pools
 
         model, rule = layout.join(module.state_dict()), LocalRule(FedAvg(), 0.01)
         trial = model.expand(3, -1), sample, Batches.trial(targets), rule
@@ -54,7 +55,7 @@ class ModuleTrainer:
             lambda: self._outputs(model, sample, len(sample), quick=False),
             lambda: self._outputs(model, sample, 1 + len(sample) // 2, quick=True),
         )
-        self._quick_training = (sample.is_cpu and log.convolves) and _agree(
+        self._quick_training = (sample.is_cpu and self._channels_last) and _agree(
             lambda: self._one_by_one(*trial, quick=False).deltas,
             lambda: self._one_by_one(*trial, quick=True).deltas,
         )
@@ -127,7 +128,7 @@ class ModuleTrainer:
                 for step, (rows, targets) in enumerate(zip(*work, strict=True)):
                     batch = inputs.index_select(0, rows)
                     with blamed(f"training the module on a batch of shape {tuple(batch.shape)}"):
-                        with seeded(seeds[step][client], self._device), _calls(quick):
+                        with seeded(seeds[step][client], self._device), self._calls(quick):
                             outputs = module(batch)
                         loss = losses(outputs, targets).mean()
                         gradients = torch.autograd.grad(loss, trained, allow_unused=True)
@@ -142,8 +143,12 @@ class ModuleTrainer:
         with self._borrowed() as module, blamed("testing the module"):
             self._reset(module.eval(), model)
             parts = torch.split(inputs, per_pass)
-            with seeded(0, self._device) if self._draws_in_tests else nullcontext(), _calls(quick):
+            draws = seeded(0, self._device) if self._draws_in_tests else nullcontext()
+            with draws, self._calls(quick):
                 return torch.cat([module(part.clone()) for part in parts])
+
+    def _calls(self, quick: bool) -> QuickCalls | nullcontext[None]:
+        return QuickCalls(channels_last=self._channels_last) if quick else nullcontext()
 
     @torch.no_grad()
     def _reset(self, module: nn.Module, vector: Tensor) -> None:
@@ -165,10 +170,6 @@ class ModuleTrainer:
                 module = copy.deepcopy(self._module)
         yield module
         self._idle.append(module)
-
-
-def _calls(quick: bool) -> QuickCalls | nullcontext[None]:
-    return QuickCalls() if quick else nullcontext()
 
 
 def _agree(plain: Callable[[], Tensor], quick: Callable[[], Tensor]) -> bool:
