@@ -18,7 +18,7 @@ _BOOKS = ("signals", "earnings", "privacy")
 """The parts of a macro station that keep a `state`."""
 
 
-def save(model: "FederatedModel", folder: Path) -> None:
+def save(model: FederatedModel, folder: Path) -> None:
     """Write all that later rounds depend on. Random streams have names, so they have no state."""
     if model.roster.own:
         name = type(model.roster.own[0]).__name__
@@ -41,7 +41,7 @@ def save(model: "FederatedModel", folder: Path) -> None:
     np.savez(folder / "state.npz", **arrays)
 
 
-def restore(model: "FederatedModel", folder: Path) -> None:
+def restore(model: FederatedModel, folder: Path) -> None:
     """Bring a new model of the same scenario to where the saved one was."""
     with np.load(folder / "state.npz", allow_pickle=False) as file:
         arrays = dict(file)

@@ -37,7 +37,7 @@ class Requirement(NamedTuple):
     """What a task must have for a column to have values."""
 
     words: str
-    met_by: Callable[["Task"], bool]
+    met_by: Callable[[Task], bool]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Metric:
     def limits(self) -> tuple[float, float]:
         return self.bounds or self.unit.bounds
 
-    def lacks(self, task: "Task") -> str | None:
+    def lacks(self, task: Task) -> str | None:
         """What the task would need for this column to have values."""
         return next((need.words for need in self.needs if not need.met_by(task)), None)
 

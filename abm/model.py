@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,12 +25,10 @@ from mechanisms import Observation, Outcome
 from mechanisms.arrays import Floats, Ints
 from mechanisms.records.outcome import JOIN
 
-Phase = TypeVar("Phase", bound=Callable[..., Any])
 
-
-def _phase(method: Phase) -> Phase:
+def _phase[Phase: Callable[..., Any]](method: Phase) -> Phase:
     @wraps(method)
-    def in_turn(model: "FederatedModel") -> Any:
+    def in_turn(model: FederatedModel) -> Any:
         if model.phase != method.__name__:
             raise RunError(f"{model.phase}() comes next, and not {method.__name__}()")
         made = method(model)

@@ -23,6 +23,7 @@ from learning.records import ClientScores, DivergedError, Integers, Jobs, Score,
 from mechanisms.arrays import Floats, Ints, Mask, indices_of, within
 from mechanisms.parts import failure_in, file_of, load_from_file
 from mechanisms.settings import SettingError, faults_under
+lazy from learning.federation import Federation
 
 if TYPE_CHECKING:
     from learning.federation import Trained, Weights
@@ -54,7 +55,7 @@ class Progress:
     """Those that were wanted, under the names by which mechanisms know them."""
 
     @classmethod
-    def counted(cls, delivery: Delivery) -> "Progress":
+    def counted(cls, delivery: Delivery) -> Progress:
         """The progress where steps are counted and nothing is trained."""
         return cls(delivery.steps.astype(np.float64))
 
@@ -63,8 +64,6 @@ class Training:
     """The model, and the throwaway one during the pilot."""
 
     def __init__(self, scenario: Scenario, task: Task, population: Population) -> None:
-        from learning.federation import Federation
-
         assert task.learning is not None
         self.scenario, self.task, self.settings = scenario, task, task.learning
         self._population = population
@@ -220,10 +219,10 @@ class Training:
                 Path(folder, name).write_bytes(content)
             self.restore(Path(folder, _COPY))
 
-    def _model_in(self, round: int) -> "Weights":
+    def _model_in(self, round: int) -> Weights:
         return self.throwaway if round < 1 else self.model
 
-    def _train(self, round: int, jobs: Jobs, signals: Collection[Signal] = ()) -> "Trained":
+    def _train(self, round: int, jobs: Jobs, signals: Collection[Signal] = ()) -> Trained:
         pilot = round < 1
         with self.reporting(round_name(round)):
             trained = self.federation.train(
@@ -251,7 +250,7 @@ class Training:
         try:
             with faults_under(self.scenario.key_of(self.task, "learning")):
                 yield
-        except (SettingError, MemoryError):
+        except SettingError, MemoryError:
             raise
         except PartError as error:
             raise RunError(f"{error.args[0]} failed in {when}: {error.args[1]}") from error

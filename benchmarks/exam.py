@@ -126,7 +126,7 @@ def rows(results):
         entrants = {f"`{name}`": prices.money_curves({"mechanism": name}) for name in names}
         # Picked after the fact, which favours the rivals.
         best = [min(goal, key=MoneyCurve.price) for goal in zip(*entrants.values(), strict=True)]
-        if not any(all(map(is_, best, curves)) for curves in entrants.values()):
+        if not any(all(map(is_, best, curves, strict=True)) for curves in entrants.values()):
             entrants["The best at each goal"] = best
         for name, theirs in entrants.items():
             cells = []

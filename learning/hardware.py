@@ -4,12 +4,15 @@ import warnings
 from functools import cache
 
 import numpy as np
+lazy import torch
 
 from learning.faults import memory_errors
 from learning.settings import Learning, OwnModel
 from learning.shapes import plan
 from mechanisms.parts import load_from_file
 from mechanisms.settings import SettingError
+lazy from learning.engine.gpu_check import disagreement
+lazy from learning.engine.network import Network
 
 TYPICAL_COHORT = 32
 LEAST_STACKED_WORK = 10**8
@@ -29,8 +32,6 @@ def trains_on_gpu(settings: Learning, clients: int) -> bool:
         return uses_gpu(settings, clients, layers.multiplications)
     if gpu_fault():
         return False
-    from learning.engine.network import Network
-
     sample = np.zeros((2, *data.shape), np.int64 if data.tokens else np.float32)
     targets = np.zeros(2, np.int64 if data.classes else np.float32)
     build = load_from_file(settings.model.kind)
@@ -53,8 +54,6 @@ def uses_gpu(settings: Learning, clients: int, multiplications: int) -> bool:
 
 @cache
 def _matches_cpu() -> bool:
-    from learning.engine.gpu_check import disagreement
-
     if fault := disagreement("cuda"):
         warnings.warn(f"training on the CPU and not the GPU, since {fault}", stacklevel=1)
     return fault is None
@@ -63,8 +62,6 @@ def _matches_cpu() -> bool:
 @cache
 def gpu_fault() -> str | None:
     """Why torch cannot train on a GPU here, or None if it can."""
-    import torch
-
     if not torch.cuda.is_available():
         return "torch finds no CUDA GPU here"
     # torch also calls a card available when it was built without kernels for it. A full card

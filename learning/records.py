@@ -37,12 +37,12 @@ class Clients:
     """A real fleet's ids, as text, to match the data's client column."""
     label_noise: Floats | None = None
     """The chance that each of the client's labels is replaced by a wrong one."""
-    attacks: "tuple[Attack | None, ...]" = ()
+    attacks: tuple[Attack | None, ...] = ()
     """Each group's attack, if any group has one."""
     attackers: NDArray[np.bool_] | None = None
     """Whether the client runs its group's attack. By default all do."""
 
-    def attacking(self, who: Integers | None = None) -> "Iterator[tuple[Attack, Integers]]":
+    def attacking(self, who: Integers | None = None) -> Iterator[tuple[Attack, Integers]]:
         """Each attack, with the places in `who` (by default the roster) of those who run it."""
         some = slice(None) if who is None else who
         for group, attack in enumerate(self.attacks):
@@ -80,7 +80,7 @@ class Jobs:
     losses: Floats | None = None
     """With `deltas`: the mean training loss that each reports, or NaN."""
 
-    def checked(self) -> "Jobs":
+    def checked(self) -> Jobs:
         """The same jobs, with wide integers. Raises `ValueError` if an effort makes no sense."""
         shares, noise = self.data_shares, self.noise_multipliers
         if shares is not None and not ((shares >= 0) & (shares <= 1)).all():

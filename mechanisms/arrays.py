@@ -4,7 +4,7 @@ On a hundred devices, NumPy's time goes into the call and not the numbers. `any`
 `flatnonzero` then take several times as long as the functions here that stand in for them.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,11 +18,8 @@ Mask = NDArray[np.bool_]
 MAX_FLOAT = float(np.finfo(np.float64).max)
 _FEW_KEYS = 2000
 
-S = TypeVar("S", bound=np.generic)
-A = TypeVar("A", bound=NDArray[Any])
 
-
-def read_only(array: A) -> A:
+def read_only[A: NDArray[Any]](array: A) -> A:
     """Lock an array that plug-ins will see, so that a slip in one cannot change the world."""
     array.setflags(write=False)
     return array
@@ -62,7 +59,7 @@ def stable_order(keys: NDArray[Any]) -> Ints:
     return stable
 
 
-def per_device(
+def per_device[S: np.generic](
     name: str, values: ArrayLike, size: int, dtype: type[S], most: Any = MAX_FLOAT
 ) -> NDArray[S]:
     """A caller's numbers, one for all devices or one for each, where nobody can change them."""

@@ -22,7 +22,7 @@ def description_of(settings: type[BaseModel], name: str) -> str:
 def _docstrings(cls: type) -> dict[str, str]:
     try:
         declared = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0]
-    except (OSError, TypeError, SyntaxError):  # Such as a class that was typed at a prompt.
+    except OSError, TypeError, SyntaxError:  # Such as a class that was typed at a prompt.
         return {}
     assert isinstance(declared, ast.ClassDef)
     found = {}

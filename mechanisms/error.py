@@ -141,7 +141,7 @@ class Analytic(ErrorModel):
         from_data = self.data_variance * inverse_samples / size**2
         return self.floor + from_data + self.client_variance * (size - 1) / size
 
-    def curve(self, context: HasSamples) -> "Equation3":
+    def curve(self, context: HasSamples) -> Equation3:
         return Equation3(self, context.samples)
 
 

@@ -11,16 +11,16 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, cached_property
 from importlib import import_module
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from mechanisms.settings import Part, Settings
 
-P = TypeVar("P", bound=Part)
-
-FAMILIES: "dict[str, Family[Any]]" = {}
+FAMILIES: dict[str, Family[Any]] = {}
 """Every family, by the key under which a scenario names its part."""
 
 _MOST_LISTED, _MOST_SUGGESTED = 30, 4
@@ -31,7 +31,7 @@ _GIVEN: dict[str, type] = {}
 
 
 @dataclass(frozen=True)
-class Family(Generic[P]):
+class Family[P: Part]:
     """All the kinds of one pluggable part."""
 
     name: str
@@ -214,9 +214,9 @@ def load_from_file(kind: str) -> Any:
 @cache
 def _run_file(path: str, source: bytes) -> ModuleType:
     # Named by content: an edited file is run anew, and one called mechanisms.py shadows nothing.
-    module = ModuleType(f"flabm_plugin_{hashlib.sha256(path.encode() + source).hexdigest()[:16]}")
+    name = f"flabm_plugin_{hashlib.sha256(path.encode() + source).hexdigest()[:16]}"
+    module = sys.modules[name] = module_from_spec(ModuleSpec(name, SourceFileLoader(name, path)))
     module.__file__ = path
-    sys.modules[module.__name__] = module
     try:
         exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:

@@ -59,7 +59,7 @@ def _took_for_number(typed: Any, parsed: Any) -> bool:
     if isinstance(typed, dict) and isinstance(parsed, dict):
         typed, parsed = [*typed.values()], [*parsed.values()]
     if isinstance(typed, list | tuple) and isinstance(parsed, list | tuple):
-        return any(map(_took_for_number, typed, parsed))
+        return any(map(_took_for_number, typed, parsed, strict=False))
     return isinstance(typed, bool) and not isinstance(parsed, bool)
 
 

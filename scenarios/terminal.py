@@ -33,7 +33,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], sides: str = "")
     lines = [[printable(cell) for cell in row] for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     styles = [f"{s}{w}" for s, w in zip(sides or "<" * len(widths), widths, strict=True)]
-    return "\n".join("  ".join(map(format, line, styles)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(format, line, styles, strict=True)).rstrip() for line in lines)
 
 
 def amount(value: float, digits: int, sign: str = "", longest: float = 1e15) -> str:

@@ -1,4 +1,4 @@
-"""What Mesa expects of a model, kept alike on its versions 3.3 to 3.5."""
+"""What Mesa expects of a model."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -54,8 +54,6 @@ class MesaModel(mesa.Model):  # type: ignore[misc]
             self._other_agents += 1
             skipped = len(self.population) if self._other_agents > stations else 0
             agent.unique_id = self._other_agents + skipped
-        # Mesa 3.3 would keep this model alive for ever as a key of its table of id counters.
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
 
     def deregister_agent(self, agent: mesa.Agent) -> None:
         if isinstance(agent, Device):
@@ -89,7 +87,7 @@ class MesaModel(mesa.Model):  # type: ignore[misc]
         return list(self.agents_by_type)
 
     @property
-    def topology(self) -> "nx.Graph[mesa.Agent]":
+    def topology(self) -> nx.Graph[mesa.Agent]:
         """The agents, with links from devices to stations, and on to the tasks they relay."""
         graph: nx.Graph[mesa.Agent] = nx.Graph()
         graph.add_nodes_from(self.agents)
@@ -103,7 +101,7 @@ class MesaModel(mesa.Model):  # type: ignore[misc]
     @cached_property
     def datacollector(self) -> mesa.DataCollector:
         """The table of rounds. With several tasks, a column's name begins with its task's."""
-        # Stations lack a device's attributes, for which Mesa 3.3 reports None and 3.5 raises.
+        # Stations lack a device's attributes, for which Mesa would raise.
         of_agents = {
             column: partial(_attribute, reporter) if isinstance(reporter, str) else reporter
             for column, reporter in self.agent_reporters.items()
@@ -132,11 +130,6 @@ class MesaModel(mesa.Model):  # type: ignore[misc]
                 collector._new_model_reporter(column, partial(_report, column))
                 collector.model_vars[column] = [None] * rows
         collector.collect(self)
-        if not hasattr(collector, "_collection_steps"):
-            # Mesa 3.3's `batch_run` looks agents' records up by the number of the model's row.
-            for records in (collector._agent_records, collector._agenttype_records):
-                if self.steps in records:
-                    records[rows] = records.pop(self.steps)
 
     def __getstate__(self) -> dict[str, Any]:
         # The scenario goes first, since loading it runs the files that hold users' classes.

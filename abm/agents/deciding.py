@@ -22,7 +22,7 @@ _ACTIONS = {action.name[0]: action for action in Action}
 @dataclass(frozen=True)
 class DecidingAgents:
     mask: Mask
-    devices: Mapping[int, "Device"]
+    devices: Mapping[int, Device]
     tasks: Sequence[str]
 
     def decide(
@@ -88,7 +88,7 @@ def _offer(
     )
 
 
-def _actions(device: "Device", offers: list[Offer], favourite: int) -> list[Action]:
+def _actions(device: Device, offers: list[Offer], favourite: int) -> list[Action]:
     """One that would join several tasks joins the best, and is asked the rest without the job."""
     actions = [_answer(device, offer) for offer in offers]
     joins = [task for task, action in enumerate(actions) if action == Action.JOIN]
@@ -102,7 +102,7 @@ def _actions(device: "Device", offers: list[Offer], favourite: int) -> list[Acti
     return actions
 
 
-def _answer(device: "Device", offer: Offer) -> Action:
+def _answer(device: Device, offer: Offer) -> Action:
     if offer.reward is None and offer.price is None:
         return Action.ABSTAIN
     letter = device.decide(offer)

@@ -20,7 +20,7 @@ def _drawn(trait: str) -> Any:
 
 
 def _this_round(capacity: str) -> Any:
-    def read(self: "Device") -> float:
+    def read(self: Device) -> float:
         source = self.model.conditions or self.model.population
         return float(getattr(source, capacity)[self.index])
 
@@ -39,7 +39,7 @@ class Device(mesa.Agent):  # type: ignore[misc]
     devices at once, by their behaviour.
     """
 
-    model: "FederatedModel"
+    model: FederatedModel
 
     samples, valuation = _drawn("samples"), _drawn("valuation")
     free_rider, attacker = _drawn("free_rider"), _drawn("attacker")
@@ -48,7 +48,7 @@ class Device(mesa.Agent):  # type: ignore[misc]
     reward, price_paid = _summed("rewards"), _summed("outcome.prices")
     payoff = _summed("payoffs")
 
-    def __init__(self, model: "FederatedModel", index: int) -> None:
+    def __init__(self, model: FederatedModel, index: int) -> None:
         self.index = index
         super().__init__(model)
 
@@ -81,7 +81,7 @@ class Device(mesa.Agent):  # type: ignore[misc]
         return population.group_names[int(population.group[self.index])]
 
     @property
-    def edge(self) -> "EdgeStation":
+    def edge(self) -> EdgeStation:
         return self.model.edge_stations[int(self.model.population.edge[self.index])]
 
     @property

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 class EdgeStation(mesa.Agent):  # type: ignore[misc]
     """Relays terms down and updates up. While it is down, its region is offline."""
 
-    model: "FederatedModel"
+    model: FederatedModel
 
-    def __init__(self, model: "FederatedModel", index: int) -> None:
+    def __init__(self, model: FederatedModel, index: int) -> None:
         super().__init__(model)
         self.index = index
 
@@ -37,7 +37,7 @@ class EdgeStation(mesa.Agent):  # type: ignore[misc]
         return [self.model.macro_stations[task].task.name for task in relayed]
 
     @property
-    def devices(self) -> list["Device"]:
+    def devices(self) -> list[Device]:
         members = np.flatnonzero(self.model.population.edge == self.index)
         return [self.model.devices[member] for member in members]
 

@@ -37,9 +37,9 @@ if TYPE_CHECKING:
 class MacroStation(mesa.Agent):  # type: ignore[misc]
     """Has a method for each phase of its task's round. Only `work` and `learn` change anything."""
 
-    model: "FederatedModel"
+    model: FederatedModel
 
-    def __init__(self, model: "FederatedModel", index: int, task: Task) -> None:
+    def __init__(self, model: FederatedModel, index: int, task: Task) -> None:
         super().__init__(model)
         self.index, self.task = index, task
         self.context = TaskContext(model.settings, task, model.population)
@@ -60,7 +60,7 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
 
     @property
     def scenario(self) -> Scenario:
-        """A property, as from Mesa 3.5 every agent has a read-only one of this name."""
+        """A property, as every Mesa agent has a read-only one of this name."""
         return self.context.scenario
 
     def remove(self) -> None:

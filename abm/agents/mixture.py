@@ -63,7 +63,7 @@ class Mixture:
         return np.asarray(np.sum(starts, axis=0), dtype=np.int8)
 
     def settle(
-        self, games: Sequence[Game], start: Ints, agents: "DecidingAgents | None" = None
+        self, games: Sequence[Game], start: Ints, agents: DecidingAgents | None = None
     ) -> Settlement:
         """What devices decide under these terms. The subpopulations take turns until none moves."""
         turns = self.parts if agents is None else self._turns(agents)
@@ -110,7 +110,7 @@ class Mixture:
         for place, part in enumerate(self.parts):
             part.state = under(str(place), arrays)
 
-    def _turns(self, agents: "DecidingAgents") -> list[Subpopulation]:
+    def _turns(self, agents: DecidingAgents) -> list[Subpopulation]:
         """Agents with a `decide` of their own take their turns among best-responding devices."""
         turns, apart = [], np.zeros_like(self.parts[0].members)
         for part in self.parts:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Roster:
     """A plain device holds no numbers, so its agent is made only once someone looks."""
 
-    def __init__(self, model: "FederatedModel") -> None:
+    def __init__(self, model: FederatedModel) -> None:
         self.model = model
         self.made: dict[int, Device] = {}
         self.own: list[Device] = []

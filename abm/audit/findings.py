@@ -4,14 +4,12 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 from abm.world.population import Population
 
 # Sums of payments and payoffs carry more rounding than the single payoffs that devices compare.
 ROUNDING = 1e-9
-
-Found = TypeVar("Found", bound="Finding")
 
 
 class Verdict(StrEnum):
@@ -148,7 +146,7 @@ class Audit:
         return "\n".join(lines[1:])
 
 
-def _first(findings: Sequence[Found], property: str, task: str | None) -> Found:
+def _first[Found: "Finding"](findings: Sequence[Found], property: str, task: str | None) -> Found:
     for found in findings:
         if found.property == property and task in {None, found.task}:
             return found

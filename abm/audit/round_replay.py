@@ -42,7 +42,7 @@ class RoundReplay:
     """
 
     def __init__(
-        self, model: "FederatedModel", seen: Sequence[Observation], *, honest: bool = True
+        self, model: FederatedModel, seen: Sequence[Observation], *, honest: bool = True
     ) -> None:
         """The others ask their true costs if `honest`, and otherwise what they asked in `seen`."""
         assert model.conditions is not None
@@ -147,7 +147,7 @@ def _pretending(private: PrivateInfo, who: list[int], asks: Floats) -> PrivateIn
     return replace(private, scales=read_only(scales))
 
 
-def finish_round(model: "FederatedModel") -> None:
+def finish_round(model: FederatedModel) -> None:
     """Play the phases that follow `observe`."""
     for phase in PHASES[1:]:
         getattr(model, phase)()

@@ -75,7 +75,7 @@ class PerceivedGame:
     """Each invited device's; the others come after them all."""
 
     @classmethod
-    def of(cls, game: Game) -> "PerceivedGame":
+    def of(cls, game: Game) -> PerceivedGame:
         worth, invited = game.seen.worth, np.flatnonzero(game.invited)
         if worth is not None and len(invited):
             invited = invited[_cross_sections(worth.curve.classes[invited])]

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
+lazy from scipy.optimize import nnls
 
 from abm.error_models.coalition_losses import CoalitionLosses
 from abm.error_models.trained import FromTraining
@@ -71,8 +72,6 @@ def fitted(totals: Floats, losses: Floats) -> Fit:
 
     The test predicts those, and each of the others from a fit that leaves it out too.
     """
-    from scipy.optimize import nnls
-
     # The form is linear in its coefficients, so each column is its error with that one at 1.
     units = [_form({name: float(name == one) for name in _COEFFICIENTS}) for one in _COEFFICIENTS]
     terms = np.column_stack([unit.error(*totals.T) for unit in units])

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from filelock import FileLock
 
 from abm.market.context import TaskContext
 from abm.settings.fingerprint import code_on_disk, fingerprint
@@ -96,14 +97,12 @@ class CoalitionLosses:
 @contextmanager
 def _turn(file: Path, *, wait: bool) -> Iterator[None]:
     """Keep others from training this coalition. Without locks, some are only trained twice."""
-    from filelock import FileLock
-
     with ExitStack() as held:
         try:
             held.enter_context(FileLock(file.with_suffix(".lock"), blocking=wait))
         except TimeoutError:
             raise
-        except (OSError, NotImplementedError):
+        except OSError, NotImplementedError:
             pass
         yield
 
@@ -124,5 +123,5 @@ def _stored(file: Path) -> float:
     """NaN if there is no loss to read."""
     try:
         return float(file.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return np.nan

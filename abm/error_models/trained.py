@@ -9,6 +9,7 @@ from abm.settings.task import files_of
 from learning.settings import Learning
 from mechanisms import error
 from mechanisms.settings import SettingError, faults_under
+lazy from learning.check import check
 
 
 class FromTraining(error.ErrorModel):
@@ -32,8 +33,6 @@ class FromTraining(error.ErrorModel):
         devices = self.trials(context).context.population
         if self.learning is None:
             return
-        from learning.check import check
-
         with faults_under("market.error.learning"):
             check(self.learning, devices.clients(), validation=False)
         for file in files_of(self.learning):

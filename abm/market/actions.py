@@ -72,7 +72,7 @@ def regrets(present: Ints, payoffs: Payoffs) -> Floats:
     outside = np.maximum(payoffs.buy, 0)
     best = outside.sum(axis=0) + np.maximum((payoffs.join - outside).max(axis=0), 0)
     now = np.select([present == JOIN, present == BUY], [payoffs.join, payoffs.buy])
-    gains = best - now.sum(axis=0)
+    gains: Floats = best - now.sum(axis=0)
     return np.where(gains > payoffs.tolerance.sum(axis=0), gains, 0)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from abm.faults import blame
 from abm.market.costs import Devices
 from abm.market.private import ALL, PrivateInfo
 from mechanisms import Coalitions, Effort, Observation, Terms
-from mechanisms.arrays import A, Floats, Ints, Mask, any_of, indices_of
+from mechanisms.arrays import Floats, Ints, Mask, any_of, indices_of
 from mechanisms.platform.posting import FEW, Posting
 from mechanisms.platform.validation import checked_quote
 from mechanisms.records.terms import Fixed
@@ -43,7 +43,7 @@ class Game:
     """The job that each device would do if it joined."""
     movers: Mask | None = None
     """In a mixed population, the devices whose turn it is. The others keep their actions."""
-    agents: "DecidingAgents | None" = None
+    agents: DecidingAgents | None = None
     """The movers that have a `decide` of their own."""
 
     @property
@@ -158,9 +158,9 @@ class Game:
     def expected_rewards(self, who: Devices, quoted: Floats) -> Floats:
         return expected_pay(quoted, self.chances[who]) if self.seen.pay_on_delivery else quoted
 
-    def unless_free_riding(self, values: A) -> A:
+    def unless_free_riding[A: (Floats, Ints)](self, values: A) -> A:
         """Each device's value, or 0 for a free rider."""
-        return cast(A, values * ~self.free_riders) if any_of(self.free_riders) else values
+        return values * ~self.free_riders if any_of(self.free_riders) else values
 
     def _others(self, who: Ints, members: Mask, totals: Floats, faced: Ints) -> Floats:
         others: Floats = totals.T.take(faced, axis=1).T

@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+lazy from opacus.accountants.analysis import rdp
 
 from mechanisms import State
 from mechanisms.arrays import Floats, Mask
@@ -46,8 +47,6 @@ def _epsilon(log_precision: float, delta: float) -> float:
         return 0.0
     if log_precision > 25:
         return math.inf
-    from opacus.accountants.analysis import rdp
-
     noise = math.exp(-max(log_precision, -12) / 2) / _SENSITIVITY
     spent = rdp.compute_rdp(q=1, noise_multiplier=noise, steps=1, orders=_ORDERS)
     return max(float(rdp.get_privacy_spent(orders=_ORDERS, rdp=spent, delta=delta)[0]), 0)

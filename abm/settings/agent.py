@@ -7,6 +7,7 @@ from pydantic import ConfigDict, model_validator
 
 from mechanisms.parts import class_named, did_you_mean, name_of
 from mechanisms.settings import Part, SettingError, spelt_out
+lazy from abm.agents.device import Device
 
 if TYPE_CHECKING:
     from abm.agents.device import Device
@@ -22,7 +23,7 @@ class AgentClass(Part):
         return spelt_out(name_of(typed) if inspect.isclass(typed) else typed)
 
     @property
-    def cls(self) -> "type[Device]":
+    def cls(self) -> type[Device]:
         found: type[Device] = class_named(self.kind)
         return found
 
@@ -32,8 +33,6 @@ class AgentClass(Part):
 
     @model_validator(mode="after")
     def _is_a_device(self) -> Self:
-        from abm.agents.device import Device
-
         if not (inspect.isclass(self.cls) and issubclass(self.cls, Device)):
             raise ValueError(f"{self.kind} must be a subclass of abm.Device")
         added = sorted({*dir(self.cls)} - {*dir(Device)})

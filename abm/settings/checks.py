@@ -19,6 +19,8 @@ from mechanisms.parts import did_you_mean, failure_in, file_of, source_of
 from mechanisms.records.signals import AFTER, BEFORE
 from mechanisms.settings import SettingError, faults_under
 from mechanisms.welfare.optimum import optimum
+lazy from abm.world.trace import TraceReplay
+lazy from learning.check import check
 
 # A cost must be this many times the tolerance of a tie.
 _RESOLUTION = 100
@@ -31,8 +33,6 @@ def checked(typed: Any, overrides: Mapping[str, Any] | None = None) -> Scenario:
     _check_size(scenario, largest)
     varied = Population.most_varied(scenario)
     if scenario.capacity.trace is not None:
-        from abm.world.trace import TraceReplay
-
         TraceReplay(scenario, largest)
     for task in scenario.all_tasks:
         try:
@@ -87,7 +87,7 @@ def check_needs(context: TaskContext) -> None:
         for need in wanted:
             try:
                 met = need.met(seen)
-            except (RunError, SettingError):
+            except RunError, SettingError:
                 raise
             except Exception as error:
                 fault = failure_in(source_of(type(mechanism)), error)
@@ -119,8 +119,6 @@ def _check_training(context: TaskContext) -> None:
                 "learning", f"mechanism {task.mechanism.kind} needs a model to be trained"
             )
         return
-    from learning.check import check
-
     if (path := file_of(task.learning.model.kind)) and not path.is_file():
         raise SettingError("learning.model", f"there is no file {path}")
     with faults_under("learning"):

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from mechanisms.parts import FAMILIES, did_you_mean
 from mechanisms.settings import SettingError
-
-M = TypeVar("M", bound=BaseModel)
 
 _COMMA = "write decimals with a point, and no thousands separator"
 _WANTED = {
@@ -30,7 +28,7 @@ _WANTED = {
 }
 
 
-def validated(model: type[M], typed: Any) -> M:
+def validated[M: BaseModel](model: type[M], typed: Any) -> M:
     """The settings that were typed, or a `SettingError` about the first fault."""
     try:
         return model.model_validate(typed)

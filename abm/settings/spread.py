@@ -1,15 +1,13 @@
 """Settings that are one number for all, or a range to draw from."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Discriminator, Tag, model_validator
 
 from mechanisms.settings import Settings
 
-N = TypeVar("N", bound=float)
 
-
-class Range(Settings, Generic[N]):
+class Range[N: float](Settings):
     """A uniform draw for each device or station. Both ends are included."""
 
     min: N
@@ -31,7 +29,7 @@ def _form(value: Any) -> str:
 
 
 if TYPE_CHECKING:
-    Spread: TypeAlias = N | Range[N]
+    type Spread[N: float] = N | Range[N]
 else:
 
     class Spread:
@@ -42,6 +40,6 @@ else:
             return Annotated[either, Discriminator(_form)]
 
 
-def ends(spread: N | Range[N]) -> tuple[N, N]:
+def ends[N: float](spread: N | Range[N]) -> tuple[N, N]:
     """The least and the greatest value."""
     return (spread.min, spread.max) if isinstance(spread, Range) else (spread, spread)

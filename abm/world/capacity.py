@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import erf
 
 from abm.settings.scenario import Scenario
 from abm.streams import stream
@@ -91,8 +92,6 @@ class Fluctuation:
         return path
 
     def _factors(self, z: Floats) -> Floats:
-        from scipy.special import erf
-
         factors = z / math.sqrt(2)
         erf(factors, out=factors)
         factors *= self.scenario.capacity.fluctuation

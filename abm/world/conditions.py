@@ -12,6 +12,7 @@ from abm.world.population import Population
 from mechanisms import State
 from mechanisms.arrays import Floats, Mask, any_of
 from mechanisms.state import nested, under
+lazy from abm.world.trace import TraceReplay
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,6 @@ class World:
         self.fluctuation = Fluctuation(scenario, population.edge, population.edge_count)
         self.replay = None
         if scenario.capacity.trace is not None:
-            from abm.world.trace import TraceReplay
-
             self.replay = TraceReplay(scenario, population)
 
     def advance(self, round: int) -> Conditions:

@@ -22,7 +22,7 @@ _DAY = 86_400
 
 @dataclass(frozen=True)
 class Log:
-    devices: "pd.Index[str]"
+    devices: pd.Index[str]
     """Each id once, sorted, so that the order of the rows changes nothing."""
     times: Floats
     """Each moment once, in seconds from the first."""
@@ -87,7 +87,7 @@ def _read(file: TableFile, time_format: str | None, fleet: tuple[str, ...] | Non
         filled, first_seen = ~np.isnan(values["online"][kept]), first_seen + np.inf
         np.minimum.at(first_seen, logged[filled], times[moments[filled]])
     usage = rows.usage(*remarks)
-    return Log(pd.Index(names[known]), times, columns, first_seen, names[~known], usage)
+    return Log(pd.Index(np.asarray(names[known])), times, columns, first_seen, names[~known], usage)
 
 
 def some(names: NDArray[Any]) -> str:

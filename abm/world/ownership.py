@@ -9,12 +9,11 @@ from abm.settings.fleet import Fleet
 from abm.settings.scenario import Scenario
 from mechanisms.arrays import Ints
 from mechanisms.settings import SettingError, faults_under
+lazy from learning.partitions.dealing import default_samples
 
 
 def owned_samples(scenario: Scenario, samples: Ints, ids: NDArray[Any] | None) -> Ints:
     """`samples`, with all that the device owns in place of each 0. Among tasks, the least."""
-    from learning.partitions.dealing import default_samples
-
     found = []
     for task in scenario.all_tasks:
         if task.learning is not None:

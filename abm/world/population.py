@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +19,11 @@ from abm.streams import stream
 from abm.world.ownership import owned_samples
 from learning.records import Clients
 from mechanisms.arrays import Floats, Ints, Mask, read_only
+lazy from abm.world.fleet import read_fleet
 
 # (the trait's name, least value, greatest value, how many) -> the values
 Picker = Callable[[str, float, float, int], Floats]
 
-T = TypeVar("T")
 
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
@@ -66,7 +66,7 @@ class Population:
         roster = (self.samples, self.group, self.group_names, self.edge, self.ids)
         return Clients(*roster, noise, attacks, self.attacker)
 
-    def sharing(self, setting: Callable[[Traits], T]) -> list[tuple[T, Mask]]:
+    def sharing[T](self, setting: Callable[[Traits], T]) -> list[tuple[T, Mask]]:
         """Each value that a setting of groups has, with the devices that have it."""
         values = [setting(group) for group in self.settings]
         firsts = [values.index(value) for value in values]
@@ -116,8 +116,6 @@ class Population:
     def _build(cls, scenario: Scenario, pick: Picker, region_sizes: Ints | None) -> Self:
         columns: dict[str, Any]
         if isinstance(scenario.devices, Fleet):
-            from abm.world.fleet import read_fleet
-
             fleet = read_fleet(scenario.devices)
             drawn = _traits(scenario.devices, "fleet", len(fleet["ids"]), pick, scenario.seed)
             columns = drawn | fleet

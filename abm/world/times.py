@@ -64,7 +64,7 @@ def read_seconds(table: UserTable, name: str, form: str | None) -> NDArray[np.fl
 
 
 def _require_seconds(
-    table: UserTable, name: str, times: "pd.Series[Any]", seconds: NDArray[np.float64]
+    table: UserTable, name: str, times: pd.Series[Any], seconds: NDArray[np.float64]
 ) -> None:
     """Refuse numbers that look like anything but seconds."""
 
@@ -94,14 +94,14 @@ def _require_seconds(
             doubt(f"{unit}, by the column's name", unit)
 
 
-def _orders(times: "pd.Series[Any]") -> "list[pd.Series[Any]]":
+def _orders(times: pd.Series[Any]) -> list[pd.Series[Any]]:
     """Dates such as 13/03/2026 with the year first: if the day led, and if the month did."""
     if not times.str.match(_YEAR_LAST).any():
         return [times]
     return [times.str.replace(_YEAR_LAST, iso, regex=True) for iso in (r"\3-\2-\1", r"\3-\1-\2")]
 
 
-def _dates(times: "pd.Series[Any]") -> "pd.Series[Any]":
+def _dates(times: pd.Series[Any]) -> pd.Series[Any]:
     """Missing wherever the text does not settle the moment."""
     times = times.str.replace(r"\s*(?:UTC|GMT)", "", regex=True)
     # A zone's letters, as in CET, give no offset. If all rows share them, none is needed.
@@ -117,6 +117,8 @@ def _dates(times: "pd.Series[Any]") -> "pd.Series[Any]":
     return dates
 
 
-def _parsed(times: "pd.Series[Any]", form: str) -> "pd.Series[Any]":
+def _parsed(times: pd.Series[Any], form: str) -> pd.Series[Any]:
+    if "%d" in form and "%y" not in form.lower():  # `strptime` takes no day without a year.
+        times, form = "1900 " + times, f"%Y {form}"
     with warnings.catch_warnings(action="ignore"):
         return pd.to_datetime(times, format=form, utc=True, errors="coerce").dt.as_unit("us")

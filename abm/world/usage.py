@@ -7,18 +7,16 @@ from abm.settings.fleet import Fleet
 from abm.settings.scenario import Scenario
 from abm.world.population import Population
 from learning.datasets.tables.usage import TableUsage
+lazy from abm.world.fleet import fleet_usage
+lazy from abm.world.trace import TraceReplay
 
 
 def tables_read(scenario: Scenario) -> list[TableUsage]:
     """For a checked scenario: its fleet, its log and its data files."""
     found, devices = [], cache(lambda: Population.largest(scenario))
     if isinstance(scenario.devices, Fleet):
-        from abm.world.fleet import fleet_usage
-
         found.append(fleet_usage(scenario.devices))
     if scenario.capacity.trace is not None:
-        from abm.world.trace import TraceReplay
-
         found.append(TraceReplay(scenario, devices()).usage())
     for task in scenario.all_tasks:
         for training in task.trainings:

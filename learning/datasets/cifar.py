@@ -78,6 +78,6 @@ def _decode(path: Path) -> NDArray[np.uint8]:
                 if image.size != SHAPE[1:]:
                     raise ValueError
                 images[row] = np.asarray(image.convert("RGB")).transpose(2, 0, 1)
-            except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            except OSError, ValueError, SyntaxError, Image.DecompressionBombError:
                 raise ValueError(f"row {row + 1} is not a whole 32x32 PNG or JPEG image") from None
     return images

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+lazy import pooch
+
 from learning.datasets.cache import cache_folder
 from mechanisms.settings import SettingError
 
@@ -27,19 +29,18 @@ def download_folder(name: str) -> Path:
     return cache_folder() / "data" / name
 
 
-def is_downloaded(source: "Images") -> bool:
+def is_downloaded(source: Images) -> bool:
     return all(path.is_file() for path in source.files_in(download_folder(source.kind)))
 
 
-def downloaded(source: "Images") -> "Images":
+def downloaded(source: Images) -> Images:
     """A public data set in the cache, fetched if any of its files is missing."""
     folder = download_folder(source.kind) if is_downloaded(source) else fetch(source)
     return source.model_copy(update={"path": folder})
 
 
-def fetch(source: "Images") -> Path:
+def fetch(source: Images) -> Path:
     """Download what the cache lacks or holds damaged, and return the data set's folder."""
-    import pooch
 
     def download(url: str, draft: str, store: Any) -> None:
         # pooch's draft is private to this user. A new file gets the usual permissions.

@@ -75,14 +75,14 @@ class FederatedData:
 
 
 def federated_data(
-    settings: "Learning", clients: Clients, seed: int, *, validation: bool
+    settings: Learning, clients: Clients, seed: int, *, validation: bool
 ) -> FederatedData:
     """Read the data set, and deal it to the clients."""
     require_classes(settings, clients, validation=validation)
     return settings.dataset.federate(settings, clients, seed, validation=validation)
 
 
-def require_classes(settings: "Learning", clients: Clients, *, validation: bool) -> None:
+def require_classes(settings: Learning, clients: Clients, *, validation: bool) -> None:
     """Refuse what makes no sense for targets that are real numbers."""
     if validation and settings.dataset.regression:
         message = "this is a regression, so it has no validation accuracy to reward"

@@ -31,12 +31,12 @@ class DataSource(Part):
         """The data set as far as it is known without a download or a seed."""
 
     @abstractmethod
-    def check(self, settings: "Learning", clients: Clients, *, validation: bool) -> None:
+    def check(self, settings: Learning, clients: Clients, *, validation: bool) -> None:
         """Raise `SettingError` if `federate` would, on any seed. It downloads nothing."""
 
     @abstractmethod
     def federate(
-        self, settings: "Learning", clients: Clients, seed: int, *, validation: bool
+        self, settings: Learning, clients: Clients, seed: int, *, validation: bool
     ) -> FederatedData:
         """The samples, and whose they are."""
 
@@ -44,7 +44,7 @@ class DataSource(Part):
         """The user's local files that it reads: by default, those that its settings name."""
         return [v for v in vars(self).values() if isinstance(v, Path) and not v.is_dir()]
 
-    def usage(self, settings: "Learning", clients: Clients) -> list[TableUsage]:
+    def usage(self, settings: Learning, clients: Clients) -> list[TableUsage]:
         """What was made of the user's tables."""
         return []
 
@@ -67,7 +67,7 @@ class DataReader(DataSource):
     def outline(self) -> Dataset:
         return self.load()
 
-    def check(self, settings: "Learning", clients: Clients, *, validation: bool) -> None:
+    def check(self, settings: Learning, clients: Clients, *, validation: bool) -> None:
         data = self.outline()
         if settings.standardise == "per-client" and data.test_owners is None:
             message = "per-client needs `dataset.client`, for the test rows too"
@@ -75,14 +75,14 @@ class DataReader(DataSource):
         deal(settings, data, clients, None, validation=validation)
 
     def federate(
-        self, settings: "Learning", clients: Clients, seed: int, *, validation: bool
+        self, settings: Learning, clients: Clients, seed: int, *, validation: bool
     ) -> FederatedData:
         data = self.load()
         shards = deal(settings, data, clients, seed, validation=validation)
         owners = settings.partition.owners(data, len(clients.samples), clients.ids)
         return FederatedData.scaled(data, shards, settings.standardise, owners)
 
-    def usage(self, settings: "Learning", clients: Clients) -> list[TableUsage]:
+    def usage(self, settings: Learning, clients: Clients) -> list[TableUsage]:
         data = self.outline()
         dealt = settings.partition.remarks(data, clients)
         first = [replace(usage, remarks=(*usage.remarks, *dealt)) for usage in data.usage[:1]]

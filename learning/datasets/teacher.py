@@ -24,7 +24,7 @@ MAX_VALUES = 2**30
 class Teachers:
     """Every client's teacher, and samples drawn from them."""
 
-    def __init__(self, settings: "StudentTeacher", clients: int, seed: int) -> None:
+    def __init__(self, settings: StudentTeacher, clients: int, seed: int) -> None:
         self._settings, self._seed = settings, seed
         d, rng = settings.features, generator(seed, Purpose.TEACHERS)
         self._common = rng.standard_normal(d) / np.sqrt(d)

@@ -36,14 +36,14 @@ class Batches:
     """A seed for whatever else a client draws, such as dropout."""
 
     @classmethod
-    def trial(cls, targets: Tensor) -> "Batches":
+    def trial(cls, targets: Tensor) -> Batches:
         """Three clients that take a step or two, on different ones of these samples."""
         rows = torch.arange(18, device=targets.device).view(2, 3, 3) % len(targets)
         weights = torch.full_like(rows[0], 1 / 3, dtype=torch.float32)
         steps, widths = np.array([2, 2, 1]), np.full(3, 3)
         return cls(rows, targets[rows], weights, steps, widths, np.arange(3, dtype=np.uint64))
 
-    def of(self, some: Integers) -> "Batches":
+    def of(self, some: Integers) -> Batches:
         """Those of some of the clients, in order."""
         steps, index = self.steps[some], torch.from_numpy(some)
         rows, targets = self.rows[: steps[0], index], self.targets[: steps[0], index]
@@ -133,8 +133,8 @@ class Shuffler:
 
         A noisy client has the same wrong label for a sample in every round.
         """
-        targets, classes = self._data.targets[rows], self._data.classes
-        noise = self._clients.label_noise
+        targets: np.ndarray = self._data.targets[rows]
+        classes, noise = self._data.classes, self._clients.label_noise
         if classes is None:
             return targets
         if noise is not None and noise[holders].any():
@@ -142,9 +142,9 @@ class Shuffler:
             shift = 1 + (uniform(branch(keys, 0)) * (classes - 1)).astype(np.int64)
             targets = np.where(uniform(keys) < noise[holders], (targets + shift) % classes, targets)
         for attack, places in self._clients.attacking(holders.ravel()):
-            theirs = np.zeros(holders.size, dtype=bool)
-            theirs[places] = True
-            theirs = np.broadcast_to(theirs.reshape(holders.shape), rows.shape)
+            attackers = np.zeros(holders.size, dtype=bool)
+            attackers[places] = True
+            theirs = np.broadcast_to(attackers.reshape(holders.shape), rows.shape)
             with calling("attack", attack):
                 targets[theirs] = labels = attack.labels(targets[theirs], classes)
                 if not np.isin(labels, np.arange(classes)).all():

@@ -27,7 +27,7 @@ class LocalRule:
     """For a stateful algorithm: the rows of the clients in training, and all clients' mean."""
 
     @classmethod
-    def of(cls, settings: Learning, round: int, *, tracks_loss: bool = False) -> "LocalRule":
+    def of(cls, settings: Learning, round: int, *, tracks_loss: bool = False) -> LocalRule:
         rate = settings.learning_rate / (round if settings.decay == "inverse" else 1)
         return cls(settings.algorithm, rate, settings.momentum, settings.weight_decay, tracks_loss)
 
@@ -52,7 +52,7 @@ class LocalRule:
             totals.append(totals[-1] + velocity)
         return np.array(totals)[steps]
 
-    def for_clients(self, rows: Integers) -> "LocalRule":
+    def for_clients(self, rows: Integers) -> LocalRule:
         if self.states is None:
             return self
         return replace(self, states=(self.states[0][torch.from_numpy(rows)], self.states[1]))

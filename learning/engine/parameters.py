@@ -24,7 +24,7 @@ class StackedWeights:
         self._pull = pull
 
     @classmethod
-    def of(cls, origin: Tensor, count: int, pull: float) -> "StackedWeights":
+    def of(cls, origin: Tensor, count: int, pull: float) -> StackedWeights:
         values = origin.new_empty((count, *origin.shape)).copy_(origin)
         return cls(values, origin, pull)
 

@@ -85,7 +85,7 @@ class Round:
         steps = self.jobs.steps[places]
         mass = self.weighting.mass(places, self.weighting.edge[places[0]])
         delta = torch.zeros_like(start)
-        for turn in range(min(turns, steps.max())):
+        for turn in range(min(turns, int(steps.max()))):
             part = (steps + turns - 1 - turn) // turns
             mean = self._train(start + delta, places, part, mass, turn)
             delta += self._whole.at_station(places, turn, self.pool) if self._whole else mean

@@ -1,6 +1,5 @@
 """Setting torch up for a spell of work, so that results repeat, and leaving it as it was."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -37,7 +36,6 @@ def _exact_on_cuda(restore: ExitStack, *, own_module: bool) -> None:
         torch.backends.cudnn.flags(True, benchmark=False, deterministic=True, allow_tf32=False)
     )
     if not torch.are_deterministic_algorithms_enabled():
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # Older torch asks for it.
         restore.callback(torch.use_deterministic_algorithms, False)
         # A layer that has no such kernel still runs, and torch's warning names it.
         torch.use_deterministic_algorithms(True, warn_only=True)

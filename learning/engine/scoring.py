@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,8 +15,6 @@ from learning.records import DivergedError, Floats, Score
 
 MOST_PARTS = 8
 """One model's samples are shared out to threads in parts. Their number is a power of 2."""
-
-Measure = TypeVar("Measure")
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class EvalSet:
         shares = self.targets.bincount(minlength=predicted.shape[1]) / len(self.targets)
         return (predicted - shares).cpu().double().numpy()
 
-    def _in_parts(
+    def _in_parts[Measure](
         self, measure: Callable[[Tensor, Tensor], Measure], model: Tensor, pool: ThreadPool
     ) -> list[Measure]:
         """`measure` of the model's outputs and the targets, for each part of the samples."""

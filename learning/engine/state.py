@@ -40,7 +40,7 @@ class Weights:
         """The model that clients are sent."""
         return self.vector if self.latest is None else self.latest
 
-    def stepped(self, server: ServerStep, layout: Layout, aggregate: Tensor) -> "Weights":
+    def stepped(self, server: ServerStep, layout: Layout, aggregate: Tensor) -> Weights:
         """After the server's step. Buffers follow no gradient, and just add the aggregate."""
         number, state, change = self.server_steps + 1, self.server_state, aggregate
         if type(server) is not PlainStep or server.rate != 1:
@@ -71,7 +71,7 @@ class Weights:
         present = {name: value.cpu() for name, value in tensors.items() if value is not None}
         path.write_bytes(safetensors.torch.save(present))
 
-    def with_state(self, path: Path) -> "Weights":
+    def with_state(self, path: Path) -> Weights:
         """This model, with what `save_state` wrote."""
         tensors, device = read_tensors(path), self.vector.device
         latest, last_step, mean_state = (

@@ -10,12 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache, partial
-from typing import Generic, TypeVar
 
 import torch
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @cache
@@ -34,7 +30,9 @@ class ThreadPool:
     def __init__(self, threads: int) -> None:
         self.threads = threads
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """Results in order. Only a few wait at any time, so memory stays bounded."""
         items = list(items)
         if self.threads == 1 or len(items) == 1:
@@ -53,7 +51,7 @@ class ThreadPool:
             wait([task.future for task in waiting if not task.future.cancel()])
 
 
-class _Task(Generic[Result]):
+class _Task[Result]:
     """Work for the first thread that is free, under the caller's `numpy.errstate`."""
 
     def __init__(self, work: Callable[[], Result], executor: ThreadPoolExecutor) -> None:
@@ -69,7 +67,7 @@ class _Task(Generic[Result]):
                 self.future.set_exception(error)
 
 
-def _first_result(waiting: deque[_Task[Result]]) -> Result:
+def _first_result[Result](waiting: deque[_Task[Result]]) -> Result:
     """The caller works while it waits: it is awake, and its cache is warm."""
     for task in waiting:
         if waiting[0].future.done():

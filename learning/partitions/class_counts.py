@@ -1,6 +1,10 @@
 """How many samples of each class every client gets, when each holds a set number of classes."""
 
+from typing import Any
+
 import numpy as np
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import maximum_flow
 
 from learning.records import Integers
 
@@ -78,9 +82,6 @@ def _fit(samples: Integers, held: np.ndarray, supply: Integers) -> Integers | No
 
 def _transport(wanted: Integers, limits: Integers, room: Integers) -> Integers | None:
     """A table within `limits` whose rows sum to `wanted` and whose columns fit in `room`."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_flow
-
     clients, labels = limits.shape
     source, sink = clients + labels, clients + labels + 1
     row, column = np.nonzero(limits)
@@ -92,4 +93,5 @@ def _transport(wanted: Integers, limits: Integers, room: Integers) -> Integers |
     result = maximum_flow(graph, source, sink)
     if result.flow_value < wanted.sum():
         return None
-    return np.asarray(result.flow[:clients, clients:source].toarray())
+    flow: Any = result.flow
+    return np.asarray(flow[:clients, clients:source].toarray())

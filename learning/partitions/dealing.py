@@ -30,7 +30,7 @@ class Shards:
 
 
 def deal(
-    settings: "Learning", data: Dataset, clients: Clients, seed: int | None, *, validation: bool
+    settings: Learning, data: Dataset, clients: Clients, seed: int | None, *, validation: bool
 ) -> Shards:
     """Give every client its samples. With no seed, raise if any seed would.
 
@@ -56,7 +56,7 @@ def deal(
 
 
 def default_samples(
-    settings: "Learning", count: int, ids: NDArray[Any] | None, *, validation: bool
+    settings: Learning, count: int, ids: NDArray[Any] | None, *, validation: bool
 ) -> Integers | None:
     """The training rows that each of `count` clients owns, if the partition goes by owner."""
     data = settings.dataset.outline()
@@ -73,7 +73,7 @@ def _validation_split(data: Dataset, wanted: int) -> tuple[Integers, Integers]:
 
 
 def _deal_from(
-    rows: Integers, settings: "Learning", data: Dataset, clients: Clients, seed: int | None
+    rows: Integers, settings: Learning, data: Dataset, clients: Clients, seed: int | None
 ) -> Integers:
     partition, pool = settings.partition, SamplePool(data, rows, settings.reuse)
     with blamed_on(partition, "partition"):

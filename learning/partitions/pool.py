@@ -30,7 +30,7 @@ class SamplePool:
     @property
     def targets(self) -> NDArray[Any]:
         """The class, or the real target, of each of `rows`."""
-        return self.data.targets[self.rows]
+        return np.asarray(self.data.targets[self.rows])
 
     def must_overlap(self, clients: Clients) -> bool:
         """Whether the clients want more samples than there are. It raises if they may not."""
@@ -59,7 +59,7 @@ class SamplePool:
         by_class = grouped(self.rows, self.targets).values()
         rows = np.concatenate([take(*pair, rng) for pair in zip(by_class, counts.T, strict=True)])
         clients = np.tile(np.arange(len(counts), dtype=np.int32), len(by_class))
-        return rows[np.argsort(clients.repeat(counts.T.ravel()), kind="stable")]
+        return np.asarray(rows[np.argsort(clients.repeat(counts.T.ravel()), kind="stable")])
 
 
 def take(rows: Integers, sizes: Integers, rng: np.random.Generator) -> Integers:

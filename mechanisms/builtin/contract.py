@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
+lazy from scipy.optimize import isotonic_regression
 
 from mechanisms import Mechanism, Menu, Need, Observation, State, Terms, needs
 from mechanisms.arrays import Floats
@@ -75,8 +76,6 @@ def menu(costs: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
     Item 0 is to stay out. Item m has x_m = 1 / (a_m + (a_m - a_m+1) sum_{j>m} pi_j / pi_m), ironed
     to be monotone, and R_m = R_m-1 + a_m (x_m - x_m-1).
     """
-    from scipy.optimize import isotonic_regression
-
     rising, which = np.unique(costs, return_inverse=True)
     shares = np.bincount(which, shares).astype(np.float64)
     virtual = rising + np.diff(rising, prepend=0) * (shares.cumsum() - shares) / shares

@@ -37,6 +37,6 @@ class FMore(Mechanism):
         """alpha x size x the share of the classes held - ask, as in FMore's simulations."""
         counts = seen.signals.get("class_counts")
         variety = 1 if counts is None else (counts > 0).mean(axis=1)
-        sizes = seen.samples / max(seen.samples.max(), 1)
+        sizes = seen.samples / seen.samples.max(initial=1)
         scores: Floats = self.alpha * sizes * variety - seen.asks / seen.asks.mean()
         return scores

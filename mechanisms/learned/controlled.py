@@ -99,7 +99,7 @@ class Controlled(Mechanism):
         try:
             inner = own if action is None else interface.applied(action.tolist())
             return getattr(inner, method)(*arguments, under(_INNER, state))
-        except (SettingError, ContractError, MemoryError):
+        except SettingError, ContractError, MemoryError:
             raise
         except Exception as error:
             fault = failure_in(source_of(type(own)), error)

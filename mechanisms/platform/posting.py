@@ -58,7 +58,7 @@ class Posting:
             invited[posted.devices] = True
         return invited
 
-    def chosen(self, **efforts: ArrayLike) -> "Posting":
+    def chosen(self, **efforts: ArrayLike) -> Posting:
         """The pay rules, once devices have named their efforts. A `work` of 0 is a refusal."""
         seen, size = self.seen, len(self.invited)
         named = {k: per_device(k, v, size, np.float64) for k, v in ({"work": 1} | efforts).items()}
@@ -76,7 +76,7 @@ class Posting:
             rewards[who] = posted.rewards(effort.of(who))
         return self.answered(effort, rewards)
 
-    def answered(self, effort: Effort, rewards: Floats) -> "Posting":
+    def answered(self, effort: Effort, rewards: Floats) -> Posting:
         """Pay rules as plain jobs: the efforts that devices chose, and the pay that they expect.
 
         Every field of `effort` that a rule opens has an entry for each device, as has `work`,

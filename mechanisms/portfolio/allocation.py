@@ -90,7 +90,8 @@ class Frontier:
         # Weights and variances are scaled to about 1, since the solver's tolerances are absolute.
         count, unit = len(self.means), np.median(self.covariance.variances())
         own, limits = self.covariance.own / unit, self.limits * count
-        loadings = self.covariance.loading_matrix() / np.sqrt(unit)
+        loadings = self.covariance.loading_matrix()
+        loadings.data = loadings.data * (1 / np.sqrt(unit))
         curved = own * (_CURVATURE if self.whole else 1)
         linear = (own - curved) * limits / 2 + overlap * count / unit
         softening = _SOFTENING if self.whole else 1

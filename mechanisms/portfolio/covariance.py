@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from mechanisms.arrays import Floats, Ints, Mask
 
@@ -42,10 +43,8 @@ class Covariance:
         """The covariance of some devices."""
         return type(self)(self.own[devices], self.factors[devices], self.loadings[devices])
 
-    def loading_matrix(self) -> "csr_array[np.float64]":
+    def loading_matrix(self) -> csr_array[np.float64]:
         """L, with a column for each factor that moves somebody."""
-        from scipy.sparse import csr_array
-
         rows, places = np.nonzero(self.loadings)
         used, columns = np.unique(self.factors[rows, places], return_inverse=True)
         shape = len(self.own), len(used)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from mechanisms.arrays import Floats, Ints
 
@@ -25,8 +26,6 @@ class Holdings:
 
     def weights(self, limits: Floats, total: float) -> Floats:
         """Weights within these limits, whose sum is `total` or as near as the limits allow."""
-        from scipy.optimize import brentq
-
         if total <= 0 or limits.sum() <= total:
             return limits * (total > 0)
 

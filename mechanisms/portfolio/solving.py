@@ -4,6 +4,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+lazy import piqp
+lazy from scipy import sparse
+lazy from scipy.optimize import brentq
+lazy from scipy.sparse.linalg import splu
 
 from mechanisms.arrays import Floats
 
@@ -24,7 +28,7 @@ class Program:
 
     curved: Floats
     linear: Floats
-    loadings: "csr_array[np.float64]"
+    loadings: csr_array[np.float64]
     """L: devices by factors."""
     rows: Floats
     totals: Floats
@@ -38,8 +42,6 @@ class Program:
         Among many devices, Newton's method finds it or comes near, and leaves to the
         interior-point solver only those in doubt. Each route checks the optimality conditions.
         """
-        from scipy import sparse
-
         # One equation for each factor's exposure, and then the rows.
         effects = sparse.hstack([self.loadings, sparse.csr_array(self.rows.T)], format="csr")
         if len(self.curved) >= MANY_DEVICES:
@@ -77,9 +79,6 @@ class Program:
 
     def _by_interior_point(self, effects: Any, held: Floats | float = 0) -> Floats:
         """The multipliers. `held` is what devices outside the program add to each equation."""
-        import piqp
-        from scipy import sparse
-
         # Each factor's exposure is a variable of its own, so nothing is quadratic in devices.
         count, factors = self.loadings.shape
         free = np.full(factors, np.inf)
@@ -103,9 +102,6 @@ class Program:
         Given the multipliers, each device's weight is a clipped line. Devices at a limit add no
         curvature, so the damping lends them a share of it, which shrinks as full steps succeed.
         """
-        from scipy import sparse
-        from scipy.sparse.linalg import splu
-
         factors, slopes = self.loadings.shape[1], 1 / self.curved
         is_factor = np.arange(effects.shape[1]) < factors
         totals = np.append(np.zeros(factors), self.totals)
@@ -163,8 +159,6 @@ class _Line:
 
     def best(self, first_rise: float) -> float:
         """The whole step unless it goes well past the peak, and then a length near the peak."""
-        from scipy.optimize import brentq
-
         if self.rise(1) >= -0.1 * first_rise or self.rise(0) <= 0:
             return 1
         return max(float(brentq(self.rise, 0, 1, rtol=0.1, disp=False)), _LEAST_DAMPING)

@@ -35,4 +35,5 @@ class Timing:
         if self.deadline is None or not self.unit_seconds:
             return work
         fitting = np.maximum(self.deadline - self.transfer_seconds, 0) / self.unit_seconds
-        return np.minimum(work, fitting)
+        cut: Floats = np.minimum(work, fitting)
+        return cut

@@ -69,7 +69,7 @@ def region_chart(form: Analytic, coalition: Ints, samples: Ints) -> Chart:
         Series("1/D = σ²/dγ²: above it, many help", [0, widest], [0, widest]),  # noqa: RUF001
     ]
     regions = region(form, coalition, newcomers)
-    for each in map(Region, np.unique(regions)):
+    for each in map(Region, np.unique(regions).tolist()):
         inverse: Floats = 1 / newcomers[regions == each]
         series.append(
             Series(f"region {each}: {each.words}", 0 * inverse + ratio, inverse, "points")

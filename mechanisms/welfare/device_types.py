@@ -29,9 +29,11 @@ def _ranks(values: NDArray[Any]) -> Ints:
         ranks: Ints = ((np.bincount(values) > 0).cumsum() - 1)[values]
         return ranks
     ordered = np.sort(values)  # Several times as fast as a plain np.unique.
-    distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    is_new = np.ones(len(ordered), dtype=bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    distinct = ordered[is_new]
     if len(distinct) <= _QUICK_TO_SEARCH:
-        return distinct.searchsorted(values)
+        return np.searchsorted(distinct, values)
     return np.unique(values, return_inverse=True)[1]
 
 

@@ -39,7 +39,7 @@ class Vertices(NamedTuple):
     inverse: Floats
     cost: Floats
 
-    def keep(self, which: Mask | Ints) -> "Vertices":
+    def keep(self, which: Mask | Ints) -> Vertices:
         slope = self.slope[which] if self.slope.ndim else self.slope
         return Vertices(slope, self.inverse[which], self.cost[which])
 

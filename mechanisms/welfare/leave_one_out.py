@@ -61,7 +61,7 @@ def _one_by_one(seen: Observation, best: Optimum) -> Floats:
 class _Orders:
     """The devices in the order of slope / D + C, for several slopes."""
 
-    def __init__(self, search: "_JointSearch", slopes: Floats) -> None:
+    def __init__(self, search: _JointSearch, slopes: Floats) -> None:
         self.slopes, self.traits = slopes, (search.inverse, search.costs)
         steep = np.isinf(slopes)[:, None]
         order = (
@@ -144,7 +144,8 @@ class _JointSearch:
             return utility, self.value * sizes * utility - cost
 
         # No coalition has less than the least of both sums, which rules out most sizes.
-        sizes, last = np.arange(1, self.counts.sum()), len(orders.slopes) - 1
+        sizes: Ints = np.arange(1, self.counts.sum())
+        last = len(orders.slopes) - 1
         cheapest, largest = (orders.first(np.full_like(sizes, at), sizes) for at in (0, last))
         sizes = sizes[any_may_win(*worths(sizes, largest.inverse, cheapest.cost))]
         rows, sizes = _pairs(np.arange(last), sizes)

@@ -64,7 +64,7 @@ def price(
     with if_stopped(lambda: advice), progress_bar("Runs", None) as update:
         done = 0
 
-        def watch(tally: "Tally") -> None:
+        def watch(tally: Tally) -> None:
             nonlocal done
             update(done + tally.stored + tally.played, "")
             done += 0 if tally.left else tally.stored + tally.played

@@ -60,7 +60,7 @@ def if_stopped(advice: Callable[[], str]) -> Iterator[None]:
     """Say what is kept after Ctrl-C, a full disk or a failed round, and how to go on."""
     try:
         yield
-    except (KeyboardInterrupt, OSError, MemoryError, RunError, SettingError):
+    except KeyboardInterrupt, OSError, MemoryError, RunError, SettingError:
         if text := advice():
             show(text, sys.stderr)
         raise

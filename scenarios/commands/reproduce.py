@@ -49,6 +49,6 @@ def reproduce(
 
 
 @contextmanager
-def _progress(experiment: str) -> "Iterator[Watcher]":
+def _progress(experiment: str) -> Iterator[Watcher]:
     with watching(experiment, resumable=True) as (watch, _):
         yield watch

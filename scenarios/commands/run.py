@@ -39,7 +39,7 @@ def run(
         progress_bar("Rounds", settings.rounds) as show,
     ):
 
-        def watch(entries: "list[Entry]") -> None:
+        def watch(entries: list[Entry]) -> None:
             first = entries[0].summary
             accuracy = (
                 "" if first.test_accuracy is None else f", {first.test_accuracy:.1%} accuracy"

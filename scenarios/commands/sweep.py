@@ -120,7 +120,7 @@ def parse_mechanisms(mechanisms: str) -> list[Any]:
 
 
 @contextmanager
-def watching(noun: str = "Runs", *, resumable: bool) -> "Iterator[tuple[Watcher, list[Tally]]]":
+def watching(noun: str = "Runs", *, resumable: bool) -> Iterator[tuple[Watcher, list[Tally]]]:
     """A watcher whose bar appears once there is something to run, and the latest tally."""
     from scenarios.commands.progress import if_stopped, progress_bar
 
@@ -130,7 +130,7 @@ def watching(noun: str = "Runs", *, resumable: bool) -> "Iterator[tuple[Watcher,
         shows = []
         due: float = _SECONDS_TO_LOG
 
-        def watch(tally: "Tally") -> None:
+        def watch(tally: Tally) -> None:
             nonlocal due
             if not latest and tally.left:
                 shows.append(bars.enter_context(progress_bar(noun, tally.left)))
@@ -148,7 +148,7 @@ def watching(noun: str = "Runs", *, resumable: bool) -> "Iterator[tuple[Watcher,
         yield watch, latest
 
 
-def _end(result: "SweepResult") -> None:
+def _end(result: SweepResult) -> None:
     from scenarios.sweeps.recap import failures_text
 
     for note in result.record.get("notes", ()):

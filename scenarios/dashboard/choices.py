@@ -31,7 +31,7 @@ class Choices:
     def value(self, control: Control) -> Any:
         return control.offered.get(self.picks.get(control.key, ""), control.value)
 
-    def picking(self, picks: Mapping[str, str]) -> "Choices":
+    def picking(self, picks: Mapping[str, str]) -> Choices:
         return replace(self, picks={**self.picks, **picks})
 
     @cached_property

@@ -64,6 +64,6 @@ def harmless(text: str | None) -> bool:
             return content["target_name"] in _CONTROL_TARGETS
         if kind == "comm_msg" and content["data"].get("method") == "custom":
             return bool(content["data"]["content"].keys() <= {"event", "data"})
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         return False
     return True

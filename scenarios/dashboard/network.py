@@ -113,7 +113,7 @@ def _mark(run: RunInView, device: int, row: Row, most: float) -> dict[str, Any]:
 
 def _cell(fullest: Ints, rows: int) -> int:
     """The widest square for each device with which the fullest rows would fit."""
-    widths = np.maximum(_WIDTH * fullest / max(fullest.sum(), 1), _LEAST_BAND)
+    widths = np.maximum(_WIDTH * fullest / max(float(fullest.sum()), 1), _LEAST_BAND)
     widths *= _WIDTH / widths.sum()
     for size in range(48, 9, -1):
         if rows * size * np.ceil(fullest / np.maximum(widths // size, 1)).max() <= _HEIGHT:

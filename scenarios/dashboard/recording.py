@@ -55,7 +55,7 @@ class RecordedModel(FederatedModel):
     def __init__(
         self, source: str | Path | Scenario, rng: int | None = None, **kwargs: Any
     ) -> None:
-        # From 3.5, Mesa's page passes only plain values, and on Reset a `scenario` of its own.
+        # Mesa's page passes only plain values, and on Reset a `scenario` of its own.
         kwargs.pop("scenario", None)
         super().__init__(source if isinstance(source, Scenario) else load(source), rng, **kwargs)
         devices, tasks = self.population, len(self.macro_stations)

@@ -83,7 +83,7 @@ class Ledger:
             return dict(db.execute("SELECT * FROM checkpoint"))
 
 
-def read_ledger(folder: str | Path) -> "pd.DataFrame":
+def read_ledger(folder: str | Path) -> pd.DataFrame:
     """A row for each round and online device. It is owed its `reward`, and owes its `price`."""
     import pandas as pd
 

@@ -132,8 +132,10 @@ class _RemoteGame(Game):
             np.where(buys, prices, np.array(None)),
             bought,
         )
-        offers = map(QuotedOffer, *(column.tolist() for column in columns))
-        said = map(self.known.preference, who.tolist(), offers, preferences_of(expected))
+        offers = map(QuotedOffer, *(column.tolist() for column in columns), strict=True)
+        said = map(
+            self.known.preference, who.tolist(), offers, preferences_of(expected), strict=True
+        )
         join, buy, tolerance = payoffs_of(list(said))
         # A device may claim to want what is not on offer.
         return Payoffs(np.where(joins, join, -np.inf), np.where(buys, buy, -np.inf), tolerance)

@@ -90,7 +90,7 @@ class ServerModel(mesa.Model):  # type: ignore[misc]
         self.macro_stations = [station]
 
     @property
-    def simulated(self) -> "FederatedModel":
+    def simulated(self) -> FederatedModel:
         return cast("FederatedModel", self)
 
     def aggregate(

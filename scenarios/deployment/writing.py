@@ -102,7 +102,7 @@ class _Writer:
         self.keys = {name: secrets.token_hex(16) for name in self.ids}
         self.rounds = range(station.platform.round + 1, scenario.rounds + 1)
         conditions = [model.world.advance(round) for round in self.rounds]
-        private = list(map(station.private_info, self.rounds, conditions))
+        private = list(map(station.private_info, self.rounds, conditions, strict=True))
         self.online = np.array([each.online for each in conditions])
         self.steps = np.array([each.steps_per_unit for each in private])
         self.transfers = np.array(

@@ -25,7 +25,7 @@ _TOLERANCE = 1e-4
 
 
 def save_policy(
-    agent: "BaseAlgorithm", path: str | Path, env: "gymnasium.Env[Any, Any] | None" = None
+    agent: BaseAlgorithm, path: str | Path, env: gymnasium.Env[Any, Any] | None = None
 ) -> Learned:
     """Save what the agent does with `deterministic=True`, and return it as a mechanism.
 
@@ -59,7 +59,7 @@ def save_policy(
     return Learned(path=path, mechanism=interface.mechanism)
 
 
-def _environment_of(agent: "BaseAlgorithm", env: Any) -> "tuple[PlatformEnv, VecNormalize | None]":
+def _environment_of(agent: BaseAlgorithm, env: Any) -> tuple[PlatformEnv, VecNormalize | None]:
     """The environment under the agent's wrappers, and the one that normalises its observations."""
     from stable_baselines3.common import vec_env
 
@@ -107,7 +107,7 @@ def _plays_as(cls: type, env: object) -> bool:
     return all(getattr(type(env), name) is getattr(cls, name) for name in methods)
 
 
-def _normalising(normaliser: "VecNormalize") -> list[Layer]:
+def _normalising(normaliser: VecNormalize) -> list[Layer]:
     """clip((x - mean) / deviation, -limit, limit), with the statistics as they stand."""
     statistics: Any = normaliser.obs_rms
     limit, size = normaliser.clip_obs, len(statistics.mean)

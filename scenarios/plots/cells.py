@@ -13,12 +13,12 @@ from scenarios.plots.text import told_apart
 from scenarios.statistics import summarise
 
 
-def is_numeric(column: "pd.Series[Any]") -> bool:
+def is_numeric(column: pd.Series[Any]) -> bool:
     """Whether every value has a place on a number line."""
     return column.dtype.kind in "iuf" and not column.hasnans
 
 
-def values_of(column: "pd.Series[Any]") -> list[Any]:
+def values_of(column: pd.Series[Any]) -> list[Any]:
     """The distinct values: numbers and categories in their order, the rest as they first come."""
     ordered = column.dtype.kind in "iuf" or isinstance(column.dtype, pd.CategoricalDtype)
     distinct = column.drop_duplicates()

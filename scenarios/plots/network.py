@@ -53,7 +53,7 @@ class Seating:
 
 
 def network(
-    ax: Axes, model: "FederatedModel", task: int = 0, most_money: float | None = None
+    ax: Axes, model: FederatedModel, task: int = 0, most_money: float | None = None
 ) -> None:
     """What each device did for a task in the last round.
 
@@ -171,8 +171,8 @@ def _devices(
 
 
 def _shares(ax: Axes, states: Ints, column: Ints, columns: int) -> list[Line2D]:
-    counts = np.bincount(states * np.int64(columns) + column, minlength=len(_STATES) * columns)
-    counts = counts.reshape(-1, columns)
+    cells = np.bincount(states * np.int64(columns) + column, minlength=len(_STATES) * columns)
+    counts = cells.reshape(-1, columns)
     heights, low = _TOP * counts / np.maximum(counts.sum(axis=0), 1), np.zeros(columns)
     for state, (_, colour, _) in _STATES.items():
         boxes = _boxes(np.arange(columns), low, low + heights[state])
@@ -181,7 +181,7 @@ def _shares(ax: Axes, states: Ints, column: Ints, columns: int) -> list[Line2D]:
     return [_key(label, "s", colour, colour) for label, colour, _ in _STATES.values()]
 
 
-def _stations(ax: Axes, model: "FederatedModel", task: int, column_of: Ints) -> list[Line2D]:
+def _stations(ax: Axes, model: FederatedModel, task: int, column_of: Ints) -> list[Line2D]:
     columns, tasks = column_of[-1] + 1, len(model.macro_stations)
     edges, macros = np.arange(columns) + 0.5, (np.arange(tasks) + 0.5) * columns / tasks
     down = np.bincount(column_of, model.world.down) > 0

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, takewhile
 from textwrap import fill
 from unicodedata import east_asian_width
 
@@ -41,7 +40,8 @@ def letters(text: str) -> float:
 
 
 def _where_they_differ(names: list[str], longest: int) -> dict[str, str]:
-    shared, kept = commonprefix(names), longest // 3  # noqa: RUF071 (they are no paths)
+    alike = takewhile(lambda column: len(set(column)) == 1, zip(*names, strict=False))
+    shared, kept = "".join(column[0] for column in alike), longest // 3
     # From the start of the word that differs, if that is near.
     start = max(shared.rfind(" ") + 1, len(shared) - longest // 4, kept)
     rests = {name: f"{name[:kept]}{'…' * (start > kept)}{name[start:]}" for name in names}

@@ -90,7 +90,7 @@ def question_of(
         raise InputError(f"say which {metric} to price, with --goals")
     try:
         goals = np.unique(np.array(own[metric] if goals is None else goals, dtype=float)).tolist()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"goals: expected numbers such as 0.7,0.8, and found {goals}") from None
     low, high = declared.limits if declared.unit.percent else metrics.ANY
     if not 0 < len(goals) <= _MOST_GOALS or not all(

@@ -71,13 +71,11 @@ class Surrogate:
     def _factor(self) -> Floats:
         # Some seeds are easier than others, whatever the settings.
         noise = self.noise * (np.eye(len(self.seeds)) + (self.seeds[:, None] == self.seeds))
-        factor: Floats = cholesky(self._kernel(self.inputs, self.inputs) + noise, lower=True)
-        return factor
+        return np.asarray(cholesky(self._kernel(self.inputs, self.inputs) + noise, lower=True))
 
     @cached_property
     def _weights(self) -> Floats:
-        weights: Floats = cho_solve((self._factor, True), self.scores - self._trend(self.inputs))
-        return weights
+        return np.asarray(cho_solve((self._factor, True), self.scores - self._trend(self.inputs)))
 
     @property
     def _surprise(self) -> float:

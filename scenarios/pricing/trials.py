@@ -1,7 +1,7 @@
 """What a search asks for, and what it is told."""
 
 from collections.abc import Generator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from scenarios.pricing.space import Choice
 
@@ -24,6 +24,5 @@ class TrialResult(NamedTuple):
     """Higher is better. NaN if the run failed."""
 
 
-T = TypeVar("T")
-Experiment = Generator[list[Trial], list[TrialResult], T]
+type Experiment[T] = Generator[list[Trial], list[TrialResult], T]
 """It yields runs and is sent their results, so that many experiments can share the workers."""

@@ -32,7 +32,7 @@ class Panels:
     columns: int
 
     @classmethod
-    def of(cls, table: pd.DataFrame, keys: Sequence[str]) -> "Panels":
+    def of(cls, table: pd.DataFrame, keys: Sequence[str]) -> Panels:
         if not keys:
             return cls([("", table)], 1, 1)
         values = {key: values_of(table[key]) for key in keys}

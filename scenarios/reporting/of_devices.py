@@ -113,7 +113,7 @@ def alone_tables(result: Result, task: str) -> Iterator[Table]:
         yield Table("alone-devices", "The devices that would", caption, data, shown, 2)
 
 
-def _texts(values: "pd.Series[float]", *, share: bool) -> list[str]:
+def _texts(values: pd.Series[float], *, share: bool) -> list[str]:
     return [text for (text,) in amounts(values.to_frame(), share)]
 
 

@@ -38,7 +38,7 @@ class Design:
     @classmethod
     def fitting(
         cls, runs: pd.DataFrame, varied: list[str], x: str | None, y: str | None, by: str | None
-    ) -> "Design":
+    ) -> Design:
         """Mechanisms get the colours, and the number with the most values the x axis."""
 
         def fit_for_x(key: str) -> tuple[bool, bool, int]:

@@ -16,6 +16,7 @@ from scenarios.sweeps.recap import failures_text
 from scenarios.sweeps.result import SweepResult, refuse_unknown
 from scenarios.sweeps.spec import open_sweep
 from scenarios.sweeps.sweeping import Watcher, run_grid
+lazy from learning.datasets.loading import PUBLISHED
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,6 @@ def reproduce(
 
     `data` maps `mnist`, `fashion-mnist` or `cifar10` to a folder, in place of a download.
     """
-    from learning.datasets.loading import PUBLISHED
-
     refuse_unknown("paper", paper, list(PAPERS))
     for name in data or {}:
         refuse_unknown("data set", name, list(PUBLISHED))

@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+lazy import torch
+
 from abm.settings.fingerprint import IMPORTED_CODE, digest
 from abm.settings.scenario import Scenario
 from abm.settings.unused import notes
@@ -34,7 +36,7 @@ def record_of(scenario: Scenario) -> dict[str, Any]:
     }
 
 
-def totals_of(model: "FederatedModel") -> list[dict[str, Any]]:
+def totals_of(model: FederatedModel) -> list[dict[str, Any]]:
     """For each task, what it has paid in all, and when it reached the goal, if that applies."""
     goal, totals = model.settings.goal, []
     for station in model.macro_stations:
@@ -52,7 +54,7 @@ def totals_of(model: "FederatedModel") -> list[dict[str, Any]]:
     return totals
 
 
-def findings_of(model: "FederatedModel") -> dict[str, Any]:
+def findings_of(model: FederatedModel) -> dict[str, Any]:
     """What `run.json` adds after the run. `error_fits` has each task with a calibrated error."""
     curves = {station.task.name: station.context.curve for station in model.macro_stations}
     fits = {task: asdict(curve.fit) for task, curve in curves.items() if curve and curve.fit}
@@ -67,7 +69,7 @@ def read_record(path: Path) -> dict[str, Any]:
             return record
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is not the record of a run") from None
     raise InputError(f"{path} has format {record['format_version']}; upgrade fl-abm to read it")
 
@@ -80,12 +82,10 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **found, "code": IMPORTED_CODE[:12]}
 
 
-def hardware(model: "FederatedModel") -> str:
+def hardware(model: FederatedModel) -> str:
     """This machine's processor, and the GPU if the model trains on one."""
     devices = [each.training.federation.device for each in model.macro_stations if each.training]
     if gpus := [device for device in devices if device.type == "cuda"]:
-        import torch
-
         return f"{_processor()} with {torch.cuda.get_device_name(gpus[0])}"
     return _processor()
 

@@ -54,7 +54,7 @@ class _Figures(NamedTuple):
 class Recorder:
     """Holds rounds until they are taken as tables."""
 
-    def __init__(self, model: "FederatedModel", *, devices: bool = True) -> None:
+    def __init__(self, model: FederatedModel, *, devices: bool = True) -> None:
         settings, self.population = model.settings, model.population
         self.tasks = [task.name for task in settings.all_tasks]
         self.records_devices = settings.record_devices and devices

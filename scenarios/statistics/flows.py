@@ -31,7 +31,7 @@ def with_flows(runs: pa.Table, rounds: pa.Table) -> pa.Table:
     return pa.table(kept | {flows[name]: found[f"{name}_{way}"] for name, way in ways})
 
 
-def so_far(rounds: pd.DataFrame, column: str) -> "pd.Series[float]":
+def so_far(rounds: pd.DataFrame, column: str) -> pd.Series[float]:
     """A flow's running total in each run and task of a table of rounds."""
     keys = list(rounds.columns[: list(rounds.columns).index("round")])
     ordered = rounds.sort_values("round", kind="stable")

@@ -74,7 +74,7 @@ def _run(job: Job, scenario: Scenario, homes: Mapping[str, str]) -> Run:
         job.key,
         job.seed,
         own_columns=json.dumps(own_columns),
-        totals=json.dumps(list(map(or_, totals_of(model), exploitabilities(model)))),
+        totals=json.dumps(list(map(or_, totals_of(model), exploitabilities(model), strict=True))),
         rounds=_stream(tables["rounds"]),
         groups=_stream(tables["groups"]),
         origin=json.dumps({"versions": versions(), "hardware": hardware(model)}),

@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+lazy import pyarrow as pa
+
 from scenarios.files.document import InputError
 from scenarios.sweeps.opened import unchanged
 
@@ -54,10 +56,8 @@ class Run(NamedTuple):
     opened: str = "{}"
     """The digests of the files that its plug-ins opened by themselves, as JSON."""
 
-    def table(self, name: str) -> "pa.Table":
+    def table(self, name: str) -> pa.Table:
         """The `rounds` or the `groups` of a run that did not fail."""
-        import pyarrow as pa
-
         return pa.ipc.open_stream(getattr(self, name)).read_all()
 
     def to_json(self) -> list[Any]:

@@ -11,6 +11,7 @@ from abm.settings.scenario import Scenario
 from abm.world.population import Population
 from scenarios.sweeps.dispatch import Early, Job, Reply
 from scenarios.sweeps.processes import Pool
+lazy from learning.hardware import trains_on_gpu
 
 
 class LocalWorkers:
@@ -53,8 +54,6 @@ def default_count(scenarios: Iterable[str]) -> int:
 
 
 def _needs_gpu(settings: str) -> bool:
-    from learning.hardware import trains_on_gpu
-
     try:
         scenario = Scenario.model_validate_json(settings)
         trainings = [each for task in scenario.all_tasks for each in task.trainings]

@@ -21,6 +21,7 @@ from scenarios.sweeps.dispatch import Job, Workers, dispatch
 from scenarios.sweeps.journal import Journal, Run, open_journal
 from scenarios.sweeps.local import default_count, local_workers
 from scenarios.terminal import notice
+lazy from scenarios.sweeps.cluster import cluster_workers
 
 
 class Tally(NamedTuple):
@@ -152,8 +153,6 @@ class Runner:
         self._files |= dict.fromkeys(files)
         self._downloads |= dict.fromkeys(downloads)
         if self._workers is None or len(self._files) + len(self._downloads) > sent:
-            from scenarios.sweeps.cluster import cluster_workers
-
             self._hired.close()
             parcel = list(self._files), list(self._downloads)
             cluster = cluster_workers(self.scheduler, *parcel, self.folder, self.time_limit)

@@ -12,6 +12,7 @@ from scenarios.sweeps.runner import Runner, Wanted, open_runner
 from scenarios.sweeps.runner import Tally as Tally
 from scenarios.sweeps.runner import Watcher as Watcher
 from scenarios.sweeps.spec import Source
+lazy from scenarios.sweeps.result import read_sweep
 
 if TYPE_CHECKING:
     from scenarios.sweeps.result import SweepResult
@@ -30,7 +31,7 @@ def sweep(
     seeds: int | Sequence[int] | None = None,
     time_limit: float | None = None,
     watch: Watcher | None = None,
-) -> "SweepResult":
+) -> SweepResult:
     """Run what the folder `out` lacks of a sweep file, a bundled sweep or a mapping like one.
 
     Runs go to `workers` local processes, by default one for each core, or to the Dask cluster at
@@ -51,7 +52,7 @@ def run_grid(
     *,
     comparison: Mapping[str, Any] | None = None,
     time_limit: float | None = None,
-) -> "SweepResult":
+) -> SweepResult:
     """`sweep`, for a grid that is already planned. The folder remembers the `comparison`."""
     with open_runner(
         out, workers=workers, scheduler=scheduler, time_limit=time_limit, claim=refuse_strangers
@@ -64,7 +65,7 @@ def play_grid(
     grid: Grid,
     watch: Watcher | None = None,
     comparison: Mapping[str, Any] | None = None,
-) -> "SweepResult":
+) -> SweepResult:
     """Play what the runner's folder lacks of a grid, and write the grid's tables there."""
 
     def name(cell: Cell, seed: int) -> str:
@@ -76,7 +77,5 @@ def play_grid(
     publishing = partial(import_module, _PUBLISHING)
     played = runner.fill(wanted, grid.files, grid.published, watch, publishing)
     publishing().publish(runner.folder, record, runner.journal, played=bool(played))
-
-    from scenarios.sweeps.result import read_sweep
 
     return read_sweep(runner.folder)

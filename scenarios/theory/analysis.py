@@ -20,6 +20,7 @@ from mechanisms.welfare.hull import is_equation_3
 from mechanisms.welfare.optimum import OUT_OF_REACH, Optimum, optimum
 from scenarios.files.document import InputError
 from scenarios.files.loading import load
+lazy from scenarios.theory.analysis_text import in_words
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,6 @@ class Analysis:
         return asdict(self)
 
     def __str__(self) -> str:
-        from scenarios.theory.analysis_text import in_words
-
         return in_words(self)
 
 

@@ -69,7 +69,8 @@ CASES = {
     "writes-to-view": (around(Convolving, doubled_through_a_view), False, False),
     # Whether its masks depend on the layout in memory varies with torch's version.
     "dropout-on-maps": (around(Convolving, nn.Dropout()), None, True),
-    "batch-norm": (normalised, True, True),
+    "batch-norm": (lambda *_: Convolving(nn.BatchNorm2d(4)), True, True),
+    "no-pooling": (normalised, False, True),
 }
 
 

@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 class WhatIfStation(MacroStation):
     """The market sees the costs that the device pretends, and the efforts that it claims."""
 
-    model: "WhatIfModel"
+    model: WhatIfModel
 
-    def __init__(self, model: "WhatIfModel", index: int, task: Task) -> None:
+    def __init__(self, model: WhatIfModel, index: int, task: Task) -> None:
         super().__init__(model, index, task)
         self.platform.enforces_budget = False
         self.privacy = _NoPrivacyAccount(0, task.market.privacy_delta)

@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from abm.market.efforts.choice import Benefit, Chooser
 from mechanisms import Effort
@@ -123,8 +124,6 @@ def _root(answer: Callable[[float], _Answer], at: float, step: float) -> tuple[f
     while (gap := excess(at)) and len(nearest) < 2 and abs(at) < 100:
         at, step = at + math.copysign(step, gap), max(3 * step, _STRIDE)
     if gap and len(nearest) == 2 and abs(nearest[True][0] - nearest[False][0]) > _NARROW:
-        from scipy.optimize import brentq
-
         brentq(excess, nearest[True][0], nearest[False][0], xtol=1e-10, disp=False)
     at, closest = min(nearest.values(), key=lambda pair: abs(pair[1].excess))
     if len(nearest) < 2 or abs(closest.excess) < _CLOSE:

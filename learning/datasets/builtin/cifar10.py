@@ -5,6 +5,7 @@ from typing import Literal
 from learning.datasets.dataset import Dataset
 from learning.datasets.download import Release
 from learning.datasets.published import Images
+lazy from learning.datasets.cifar import read_cifar
 
 _TRAIN, _TEST = "train-00000-of-00001.parquet", "test-00000-of-00001.parquet"
 
@@ -28,6 +29,4 @@ class Cifar10(Images):
     spellings = ((_TRAIN, "train.parquet"), (_TEST, "test.parquet"))
 
     def read(self) -> Dataset:
-        from learning.datasets.cifar import read_cifar
-
         return read_cifar(*self.files())

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from learning.datasets.dataset import Dataset
 from learning.datasets.source import DataReader
 from mechanisms.settings import SettingError
+lazy from learning.datasets.own.reading import read_own
 
 ColumnName = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -52,8 +53,6 @@ class OwnData(DataReader):
         return [self.path, *filter(None, [self.test_path])]
 
     def read(self) -> Dataset:
-        from learning.datasets.own.reading import read_own
-
         return read_own(self)
 
     @model_validator(mode="after")

@@ -36,7 +36,7 @@ class StudentTeacher(DataSource):
         inputs, targets = np.empty((0, self.features - 1)), np.empty(0)
         return Dataset(inputs.shape[1:], None, targets, targets, lambda: (inputs, inputs))
 
-    def check(self, settings: "Learning", clients: Clients, *, validation: bool) -> None:
+    def check(self, settings: Learning, clients: Clients, *, validation: bool) -> None:
         if settings.partition.kind != "iid":
             message = "have no classes or owners: devices differ by dataset.client_variance"
             raise SettingError("partition", f"student-teacher data {message}")
@@ -45,7 +45,7 @@ class StudentTeacher(DataSource):
             raise SettingError("dataset", message)
 
     def federate(
-        self, settings: "Learning", clients: Clients, seed: int, *, validation: bool
+        self, settings: Learning, clients: Clients, seed: int, *, validation: bool
     ) -> FederatedData:
         self.check(settings, clients, validation=validation)
         teachers = Teachers(self, len(clients.samples), seed)

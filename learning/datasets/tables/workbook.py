@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy from openpyxl import load_workbook
 
 from learning.datasets.tables.cells import TITLE_LINES, Sheet, header_score, require_size
 
 
 def read_workbook(path: Path, wanted: Collection[str]) -> Sheet:
     """The visible sheet whose header names the most wanted columns. Formulas give their values."""
-    from openpyxl import load_workbook
-
     try:
         with zipfile.ZipFile(path) as archive:
             require_size(size=sum(entry.file_size for entry in archive.infolist()))
@@ -27,7 +26,7 @@ def read_workbook(path: Path, wanted: Collection[str]) -> Sheet:
             closing(load_workbook(path, read_only=True, data_only=True)) as book,
         ):
             return _best_sheet([s for s in book.worksheets if s.sheet_state == "visible"], wanted)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise
     except Exception as error:  # A damaged workbook raises a dozen unrelated types.
         raise ValueError(f"it is not a whole .xlsx workbook ({error})") from None

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+lazy from torch.utils.flop_counter import FlopCounterMode
 
 from learning.faults import memory_errors
 from learning.models import Build, trainable
@@ -59,8 +60,6 @@ def own_module(build: Build, sample: Tensor, outputs: int) -> nn.Module:
 
 def multiplications(module: nn.Module, sample: Tensor) -> int:
     """Those of the module's matrix products and convolutions, for each sample."""
-    from torch.utils.flop_counter import FlopCounterMode
-
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         module.eval()(sample.clone())
     return int(counter.get_total_flops()) // (2 * len(sample))

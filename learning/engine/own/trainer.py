@@ -79,10 +79,12 @@ class ModuleTrainer:
         if len(groups) == 1:
             return self._train_alike(starts, inputs, batches, rule)
         parts = [
-            self._train_alike(starts[rows], inputs, batches.of(rows), rule.for_clients(rows))
+            self._train_alike(
+                starts[rows.tolist()], inputs, batches.of(rows), rule.for_clients(rows)
+            )
             for rows in groups
         ]
-        order = np.argsort(np.concatenate(groups))
+        order = np.argsort(np.concatenate(groups)).tolist()
         summed = [part.losses for part in parts if part.losses is not None]
         deltas = torch.cat([part.deltas for part in parts])[order]
         return DenseUpdates(deltas, torch.cat(summed)[order] if summed else None)
@@ -155,7 +157,6 @@ class ModuleTrainer:
         """Buffers go back too: those outside the state would carry over between clients."""
         for buffer, first in zip(module.buffers(), self._module.buffers(), strict=True):
             buffer.copy_(first)
-        # Not `_foreach_copy_`: before torch 2.13 it corrupts lists of mixed types on CUDA.
         entries = zip(module.state_dict().values(), self._layout.split(vector), strict=True)
         for value, part in entries:
             value.copy_(part)

@@ -64,5 +64,5 @@ def figure(found: pd.DataFrame) -> Figure:
     return whole
 
 
-def _in_words(seeds: "pd.Series[float]") -> str:
+def _in_words(seeds: pd.Series[float]) -> str:
     return with_interval(mean_interval(seeds), "+.1f")
