@@ -4,6 +4,7 @@ On a hundred devices, NumPy's time goes into the call and not the numbers. `any`
 `flatnonzero` then take several times as long as the functions here that stand in for them.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,11 @@ def count_of(mask: Mask) -> int:
 
 def indices_of(mask: Mask) -> Ints:
     return mask.nonzero()[0]
+
+
+def concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """A lone array is not copied."""
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
 
 
 def within(values: NDArray[Any], low: float, high: float = MAX_FLOAT) -> bool:

@@ -45,7 +45,13 @@ class Power(Utility):
 
     def __call__(self, error: Floats) -> Floats:
         with np.errstate(divide="ignore", over="ignore"):
-            return self.scale * np.power(error, -self.exponent)
+            if self.exponent < 1 or self.exponent % 1:
+                return self.scale * np.power(error, -self.exponent)
+            # Repeated squaring is several times as fast, and a large market does little else.
+            power = inverse = np.reciprocal(error, dtype=np.float64)
+            for bit in f"{int(self.exponent):b}"[1:]:
+                power = power * power * inverse if bit == "1" else power * power
+            return self.scale * power
 
 
 class Exponential(Utility):

@@ -18,7 +18,7 @@ from abm.settings.spread import Range, ends
 from abm.streams import stream
 from abm.world.ownership import owned_samples
 from learning.records import Clients
-from mechanisms.arrays import Floats, Ints, Mask, read_only
+from mechanisms.arrays import Floats, Ints, Mask, concatenated, read_only
 lazy from abm.world.fleet import read_fleet
 
 # (the trait's name, least value, greatest value, how many) -> the values
@@ -106,7 +106,8 @@ class Population:
             turns = np.arange(taken[kind] - count, taken[kind])
             if isinstance(high, int):
                 return low + turns % (high - low) + 0.0
-            values: Floats = low + (high - low) * ((turns + 1) * _GOLDEN_RATIO % 1)
+            laps = (turns + 1) * _GOLDEN_RATIO
+            values: Floats = low + (high - low) * (laps - np.floor(laps))
             values[:1] *= low != 0  # A range that reaches 0 must show it.
             return values
 
@@ -126,7 +127,7 @@ class Population:
                 _traits(group, group.name, count, pick, scenario.seed)
                 for group, count in zip(scenario.devices, counts, strict=True)
             ]
-            columns = {trait: np.concatenate([g[trait] for g in groups]) for trait in groups[0]}
+            columns = {trait: concatenated([g[trait] for g in groups]) for trait in groups[0]}
             columns["group_names"] = tuple(group.name for group in scenario.devices)
             columns["settings"] = scenario.groups
             columns["group"] = np.repeat(np.arange(len(groups)), counts)

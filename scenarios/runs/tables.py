@@ -12,7 +12,7 @@ from abm.settings.limits import MAX_ROUNDS
 from abm.world.population import Population
 from abm.world.work import Loss
 from mechanisms import Action
-from mechanisms.arrays import Floats, Ints, Mask, indices_of
+from mechanisms.arrays import Floats, Ints, Mask, concatenated, indices_of
 from mechanisms.records.effort import EFFORTS
 from mechanisms.records.outcome import BUY, JOIN
 
@@ -158,7 +158,7 @@ def _device_columns(entry: Entry, population: Population) -> Columns:
 
 def _group_columns(rounds: Sequence[_Figures], population: Population) -> Columns:
     figures, groups = (
-        _Figures(*map(_joined, zip(*rounds, strict=True))),
+        _Figures(*map(concatenated, zip(*rounds, strict=True))),
         len(population.group_names),
     )
     size = len(rounds) * groups
@@ -183,10 +183,6 @@ def _group_columns(rounds: Sequence[_Figures], population: Population) -> Column
     }
 
 
-def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
-
-
 def _labels(population: Population) -> dict[str, Any]:
     """For each column that is held as codes, the text that they stand for."""
     named = {"group": population.group_names, "device": population.ids, "edge": population.edge_ids}
@@ -204,7 +200,7 @@ def _table(parts: Sequence[Columns], labels: dict[str, Any]) -> pa.Table:
             np.full(size, np.nan) if part[name] is None else part[name]
             for part, size in zip(parts, sizes, strict=True)
         ]
-        values = _joined(arrays)
+        values = concatenated(arrays)
         if name in labels:
             columns[name] = pa.array(labels[name], pa.string()).take(values)
         else:

@@ -197,3 +197,12 @@ def test_the_joint_search_equals_a_search_without_each_device(seed):
     for device in np.flatnonzero(seen.online):
         others = replace(seen, online=seen.online & (np.arange(30) != device))
         assert found[device] == pytest.approx(others.optimum.welfare, rel=1e-11, abs=1e-11)
+
+
+@pytest.mark.parametrize("exponent", [0.5, 1, 2, 3, 4, 7, 16, 16.5, 100, 1e6])
+def test_a_power_utility_is_the_plain_power(exponent):
+    errors = np.array([0, 1e-300, 0.3, 1, 1.00001, 1.7, 50, 1e300, np.inf])
+    with np.errstate(divide="ignore", over="ignore"):
+        expected = 40 * errors**-exponent
+    found = Power(exponent=exponent)(errors)
+    assert found == pytest.approx(expected, rel=1e-15 * (1 + exponent), abs=0)

@@ -114,7 +114,7 @@ def test_workers_do_not_crowd_one_gpu(monkeypatch, gpu, asked, count):
     def hire(count, _):
         raise LookupError(count)
 
-    monkeypatch.setattr("learning.hardware.trains_on_gpu", lambda *_: gpu)
+    monkeypatch.setattr("scenarios.sweeps.local.trains_on_gpu", lambda *_: gpu)
     monkeypatch.setattr("scenarios.sweeps.local.cpu_count", lambda: 6)
     monkeypatch.setattr("scenarios.sweeps.runner.local_workers", hire)
     with pytest.raises(LookupError, match=f"^{count}$"):
