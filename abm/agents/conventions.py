@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import mesa
-import networkx as nx
 import numpy as np
+lazy import networkx as nx
 
 from abm.agents.device import Device
 from abm.agents.edge import EdgeStation

@@ -29,7 +29,7 @@ def run(
     if out is None:
         settings = settings.model_copy(update={"record_devices": False})
 
-    with importing():
+    with importing(mesa=True):
         from scenarios.commands.progress import if_stopped, progress_bar
         from scenarios.runs import running
         from scenarios.runs.recap import recap

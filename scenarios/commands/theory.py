@@ -33,7 +33,7 @@ def audit(scenario: ScenarioName, assignments: Assignments = None, as_json: AsJs
 
     settings = load(scenario, parse_overrides(assignments or []))
 
-    with importing():
+    with importing(mesa=True):
         from abm.audit import examination
         from scenarios.commands.progress import progress_bar
 

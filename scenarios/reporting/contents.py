@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -39,6 +40,8 @@ def curves_of(rounds: pd.DataFrame, columns: Iterable[str], against: str) -> Ite
     y = next((column for column in CURVES if rounds[column].notna().any()), "steps_delivered")
     for x, (name, *_) in _SPENT.items():
         repeated = x == chosen and y in columns
+        if x == "clock_seconds" != chosen:  # If all rounds last alike, time only renames them.
+            repeated = bool(np.allclose(pace := rounds[x] / rounds["round"], pace.mean()))
         if rounds[x].fillna(0).any() and rounds["round"].max() > 1 and not repeated:
             yield _curve(name, x, y)
 

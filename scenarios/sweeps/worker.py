@@ -23,7 +23,7 @@ def serve() -> None:
     threading.Thread(target=_listen, args=(requests, batches), daemon=True).start()
 
     try:
-        with importing():
+        with importing(mesa=True):
             from scenarios.sweeps.dispatch import Job
             from scenarios.sweeps.jobs import play
     except Exception:

@@ -132,3 +132,18 @@ def test_the_help_cuts_no_command_s_summary_short(flabm):
     shown = flabm("--help").out
     assert "price" in shown
     assert "..." not in shown.partition("Commands:")[2]
+
+
+def test_mesas_spaces_load_only_when_a_plug_in_uses_them():
+    script = """
+import sys
+from scenarios.commands.startup import importing
+with importing(mesa=True):
+    import abm.model
+print("networkx" in sys.modules, "scipy.spatial" in sys.modules, sys.get_lazy_imports())
+from mesa.discrete_space import Network
+import networkx, random
+print(len(Network(networkx.path_graph(3), random=random.Random(0)).all_cells))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["False", "False", "normal", "3"], done.stderr

@@ -8,6 +8,7 @@ import pytest
 from abm.settings.checks import checked
 from scenarios import InputError, plots, report, run, sweep
 from scenarios.formatting.numbers import amounts
+from scenarios.reporting.contents import curves_of
 from scenarios.reporting.formats import as_csv, latex_text
 from scenarios.reporting.grids import Panels
 from scenarios.reporting.of_run import run_contents
@@ -55,11 +56,20 @@ def undrawn(monkeypatch):
     monkeypatch.setattr(plots, "exported", lambda whole: {"png": b"png", "pdf": b"pdf"})
 
 
+@pytest.mark.parametrize(
+    ("clock", "against", "drawn"),
+    [([2, 4, 2, 4], "round", False), ([2, 4, 2, 4], "time", True), ([2, 4, 3, 6], "round", True)],
+)
+def test_a_curve_against_time_needs_rounds_that_differ_or_a_request(clock, against, drawn):
+    rounds = pd.DataFrame({"round": [1, 2, 1, 2], "clock_seconds": clock, "total_paid": 1})
+    curves = curves_of(rounds.assign(test_accuracy=0.5), [], against)
+    assert ("time-curves" in [curve.name for curve in curves]) == drawn
+
+
 def test_a_sweep_s_report(swept):
     page = report(swept.folder)
     text, out = page.read_text("utf-8"), page.parent
-    figures = {"metric", "goal", "heat-map", "curves", "cost", "who-joined"}
-    figures |= {"money-curves", "time-curves"}
+    figures = {"metric", "goal", "heat-map", "curves", "cost", "who-joined", "money-curves"}
     for suffix, start in ((".png", b"\x89PNG"), (".pdf", b"%PDF")):
         assert {f.stem for f in out.glob(f"*{suffix}") if f.read_bytes()[:4] == start} == figures
     assert len(re.findall(r'src="data:image/png', text)) == text.count("src=") == len(figures)
