@@ -27,8 +27,8 @@ def importing(*, mesa: bool = False) -> Iterator[None]:
 def _import_mesa() -> None:
     """Its spaces, which we never use, would load networkx and half of SciPy."""
 
-    def can_wait(importer: str, name: str, *_: object) -> bool:
-        return importer.startswith("mesa.") and name.startswith(("networkx", "scipy"))
+    def can_wait(importer: str | None, name: str, *_: object) -> bool:
+        return str(importer).startswith("mesa.") and name.startswith(("networkx", "scipy"))
 
     mode, chooser = sys.get_lazy_imports(), sys.get_lazy_imports_filter()
     sys.set_lazy_imports_filter(can_wait)
