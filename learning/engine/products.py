@@ -81,6 +81,11 @@ def prepare_product(
     left: Tensor, right: Tensor, bias: Tensor | None = None
 ) -> tuple[Tensor, list[Call]]:
     """A buffer, and the calls that write `left @ right + bias` to it."""
+    if len(right) > 1 and not right.stride(0) and left.is_contiguous():
+        # With one right side for all, the left ones are a single tall matrix.
+        tall, calls = prepare_product(left.flatten(0, 1)[None], right[:1])
+        result = tall[0].unflatten(0, left.shape[:2])
+        return result, calls if bias is None else [*calls, partial(result.add_, bias)]
     library = _library(left, right)
     if turned := _is_turned(library, left, right):
         left, right, bias = right.mT, left.mT, None if bias is None else bias.mT

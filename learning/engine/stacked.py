@@ -130,7 +130,7 @@ class StackedTrainer:
     ) -> Iterator[int]:
         """At each step, add `factor` times the gradient, and yield how many clients took part."""
         _, count, width = batches.rows.shape
-        inputs, layers = inputs.flatten(1), self._layers(parameters)
+        inputs, layers = inputs.flatten(1), self._layers(parameters, training=True)
         rows, targets = batches.rows.flatten(1), batches.targets.unsqueeze(2)
         scale = batches.weights.unsqueeze(1) * factor
         gathered = inputs.new_empty(count * width, inputs.shape[1])
@@ -157,7 +157,8 @@ class StackedTrainer:
 
     @torch.inference_mode()
     def predict(self, models: Tensor, inputs: Tensor) -> Tensor:
-        layers = self._layers([StackedWeights(part) for part in self._split(models)])
+        parameters = [StackedWeights(part.contiguous()) for part in self._split(models)]
+        layers = self._layers(parameters, training=False)
         if self._plan.convolutions:
             size = self._room // 3 // self._signals
         else:  # The inputs are read in place.
@@ -178,7 +179,7 @@ class StackedTrainer:
         return parts
 
     def _layers(
-        self, parameters: Sequence[StackedWeights | LowRankWeights]
+        self, parameters: Sequence[StackedWeights | LowRankWeights], *, training: bool
     ) -> list[ConvPool | Dense]:
         layers: list[ConvPool | Dense] = []
         shapes, last = self._plan.convolutions, len(parameters) // 2 - 1
@@ -186,7 +187,9 @@ class StackedTrainer:
             assert isinstance(bias, StackedWeights)
             if index < len(shapes):
                 assert isinstance(weight, StackedWeights)
-                layers.append(ConvPool(shapes[index], weight, bias, first=not index))
+                layers.append(
+                    ConvPool(shapes[index], weight, bias, first=not index, training=training)
+                )
             else:
                 layers.append(Dense(weight, bias, first=not index, last=index == last))
         return layers

@@ -30,12 +30,14 @@ class ConvBlock:
         self._windows = halves.new_empty(count, rows, 4 * channels, columns * samples)
         self._winners = halves.new_empty(count, rows, 2 * channels, columns * samples)
 
-    def pooling(self, pooled: Tensor) -> Calls:
+    def pooling(self, pooled: Tensor, *, training: bool) -> Calls:
         """2x2 max pooling. Backward, `pooled` holds deltas, and each goes to the place that won."""
         calls = Calls([], [])
         for rivals, winners in ((self._windows, self._winners), (self._winners, pooled)):
             front, back = rivals.chunk(2, 2)
             calls.forward.append(partial(torch.maximum, front, back, out=winners))
+            if not training:
+                continue
             front_won = torch.empty_like(winners)
             calls.forward.append(partial(torch.ge, front, back, out=front_won))
             calls.backward[:0] = (

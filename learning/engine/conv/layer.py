@@ -30,9 +30,10 @@ class ConvPool:
         bias: StackedWeights,
         *,
         first: bool,
+        training: bool,
     ) -> None:
         self._shape, self._weight, self._bias = shape, weight, bias
-        self._first = first
+        self._first, self._training = first, training
         self._shifts = shifts(shape, weight.live.device, down=first)
         self._buffers: ConvBuffers | None = None
 
@@ -41,7 +42,9 @@ class ConvPool:
         images = inputs.view(-1, *self._shape.inputs, inputs.shape[-1])
         if buffers is None or not buffers.suits(count, images):
             kernels = inputs.new_zeros(count, *self._shifts.shape)
-            buffers = self._buffers = ConvBuffers(self._shape, images, kernels, first=self._first)
+            buffers = self._buffers = ConvBuffers(
+                self._shape, images, kernels, first=self._first, training=self._training
+            )
         for half, image in matching(self._shape, buffers.halves[:count], images):
             half.copy_(image)
         self._shifts.spread(self._weight.live, buffers.kernels[:count])
@@ -71,14 +74,16 @@ class ConvBuffers:
     On the way back, `pooled` and `kernels` hold their own deltas, and `below` those of `halves`.
     """
 
-    def __init__(self, shape: Convolution, images: Tensor, kernels: Tensor, *, first: bool) -> None:
+    def __init__(
+        self, shape: Convolution, images: Tensor, kernels: Tensor, *, first: bool, training: bool
+    ) -> None:
         (channels, rows, columns), count, samples = shape.outputs, len(kernels), images.shape[-1]
         self.halves, self.kernels = new_halves(shape, images), kernels
         self.pooled = images.new_empty(count, rows, channels, columns * samples)
         outputs = self.pooled.view(count, rows, channels, columns, samples).transpose(1, 2)
         self.outputs_of = cache(partial(outputs.narrow, 0, 0))
         """Those of the first clients: the same tensor each time, as `Dense` likes it."""
-        passes_back = not first
+        passes_back = training and not first
         self.below = self.halves.new_empty(count, *self.halves.shape[1:] if passes_back else [0])
         # An odd last row or column reaches no output, and its deltas stay 0.
         self.images = torch.zeros_like(images[: count * passes_back])
@@ -93,7 +98,7 @@ class ConvBuffers:
             *(torch.split(s, self._together) for s in stacks), strict=True
         ):
             block = block_for(len(pooled))
-            product, pool = block.convolution(*operands), block.pooling(pooled)
+            product, pool = block.convolution(*operands), block.pooling(pooled, training=training)
             self._blocks.append(
                 Calls(product.forward + pool.forward, pool.backward + product.backward)
             )
