@@ -3,16 +3,14 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from abm.faults import RunError
 from abm.market.ledger import Account
 from mechanisms.state import nested, under
-
-if TYPE_CHECKING:
-    from abm.model import FederatedModel
+lazy from abm.model import FederatedModel
 
 _BOOKS = ("signals", "earnings", "privacy")
 """The parts of a macro station that keep a `state`."""

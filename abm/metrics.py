@@ -4,6 +4,8 @@ The terminal, the statistics, the plots, the reports, the dashboard and docs/col
 from these entries. A new column needs one entry here, and the code that computes it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Container
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import Enum

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +23,7 @@ from learning.records import ClientScores, DivergedError, Integers, Jobs, Score,
 from mechanisms.arrays import Floats, Ints, Mask, indices_of, within
 from mechanisms.parts import failure_in, file_of, load_from_file
 from mechanisms.settings import SettingError, faults_under
-lazy from learning.federation import Federation
-
-if TYPE_CHECKING:
-    from learning.federation import Trained, Weights
+lazy from learning.federation import Federation, Trained, Weights
 
 MAX_LOCAL_STEPS = 10**7
 _LONGEST_BACKLOG = 50

@@ -1,5 +1,7 @@
 """What goes into training and what comes out, as plain data."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal

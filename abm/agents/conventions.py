@@ -1,5 +1,7 @@
 """What Mesa expects of a model."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial

@@ -1,5 +1,7 @@
 """Devices with a `decide` of their own, in their turns among those on the array path."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING

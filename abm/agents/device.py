@@ -1,7 +1,7 @@
 """The IoT device: a Mesa agent that shows its row of the model's arrays."""
 
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mesa
 import numpy as np
@@ -9,10 +9,8 @@ import numpy as np
 from abm.agents.offer import Offer
 from mechanisms import Action
 from mechanisms.settings import MAX_AMOUNT
-
-if TYPE_CHECKING:
-    from abm.agents.edge import EdgeStation
-    from abm.model import FederatedModel
+lazy from abm.agents.edge import EdgeStation
+lazy from abm.model import FederatedModel
 
 
 def _drawn(trait: str) -> Any:

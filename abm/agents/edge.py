@@ -1,15 +1,11 @@
 """The edge base station: the manager of one region."""
 
-from typing import TYPE_CHECKING
-
 import mesa
 import numpy as np
 
 from mechanisms.arrays import Floats
-
-if TYPE_CHECKING:
-    from abm.agents.device import Device
-    from abm.model import FederatedModel
+lazy from abm.agents.device import Device
+lazy from abm.model import FederatedModel
 
 
 class EdgeStation(mesa.Agent):  # type: ignore[misc]

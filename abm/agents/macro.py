@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import mesa
 import numpy as np
@@ -29,9 +28,7 @@ from mechanisms.arrays import Floats, Ints, Mask, any_of, indices_of, read_only
 from mechanisms.platform.validation import checked_charts, checked_columns
 from mechanisms.records.effort import varies
 from mechanisms.records.outcome import JOIN
-
-if TYPE_CHECKING:
-    from abm.model import FederatedModel
+lazy from abm.model import FederatedModel
 
 
 class MacroStation(mesa.Agent):  # type: ignore[misc]

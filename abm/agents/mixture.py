@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +15,7 @@ from mechanisms import State
 from mechanisms.arrays import Floats, Ints, Mask, within
 from mechanisms.platform.validation import ContractError, checked_state
 from mechanisms.state import copied, nested, under
-
-if TYPE_CHECKING:
-    from abm.agents.deciding import DecidingAgents
+lazy from abm.agents.deciding import DecidingAgents
 
 _MOST_TURNS = 100
 

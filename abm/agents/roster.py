@@ -3,7 +3,6 @@
 import math
 from copy import deepcopy
 from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from abm.faults import RunError, blame
 from mechanisms.arrays import Floats, Ints, Mask
 from mechanisms.parts import failure_in, source_of
 from mechanisms.platform.validation import ContractError
-
-if TYPE_CHECKING:
-    from abm.model import FederatedModel
+lazy from abm.model import FederatedModel
 
 
 class Roster:

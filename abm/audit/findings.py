@@ -146,7 +146,7 @@ class Audit:
         return "\n".join(lines[1:])
 
 
-def _first[Found: "Finding"](findings: Sequence[Found], property: str, task: str | None) -> Found:
+def _first[Found: Finding](findings: Sequence[Found], property: str, task: str | None) -> Found:
     for found in findings:
         if found.property == property and task in {None, found.task}:
             return found

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,9 +17,7 @@ from abm.market.round import PHASES
 from abm.streams import stream
 from mechanisms import Action, Observation
 from mechanisms.arrays import Floats, Ints, read_only
-
-if TYPE_CHECKING:
-    from abm.model import FederatedModel
+lazy from abm.model import FederatedModel
 
 _PASSES = 20
 _SOLVED = 1e-6

@@ -1,5 +1,7 @@
 """One task's round as the devices see it: the one payoff function of behaviours and audits."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple

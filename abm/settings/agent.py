@@ -1,16 +1,13 @@
 """A user's own class of device, as a scenario names it."""
 
 import inspect
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import ConfigDict, model_validator
 
 from mechanisms.parts import class_named, did_you_mean, name_of
 from mechanisms.settings import Part, SettingError, spelt_out
 lazy from abm.agents.device import Device
-
-if TYPE_CHECKING:
-    from abm.agents.device import Device
 
 
 class AgentClass(Part):

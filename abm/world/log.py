@@ -1,5 +1,7 @@
 """A log of availability and capacities, read from its table."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, get_args

@@ -1,5 +1,7 @@
 """A column of times as seconds, and the ways to write them that could be read in two ways."""
 
+from __future__ import annotations
+
 import re
 import warnings
 from typing import Any

@@ -1,15 +1,11 @@
 """Federated averaging with a proximal term."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field
+lazy from torch import Tensor
 
 from learning.algorithms.protocol import Algorithm, LocalView
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 class FedProx(Algorithm):

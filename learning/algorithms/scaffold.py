@@ -1,13 +1,10 @@
 """Stochastic controlled averaging. A client's state is its control variate, c_i."""
 
-from __future__ import annotations
+from typing import Literal
 
-from typing import TYPE_CHECKING, Literal
+lazy from torch import Tensor
 
 from learning.algorithms.protocol import Algorithm, LocalView
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 class Scaffold(Algorithm):

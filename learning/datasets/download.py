@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 lazy import pooch
 
 from learning.datasets.cache import cache_folder
 from mechanisms.settings import SettingError
-
-if TYPE_CHECKING:
-    from learning.datasets.published import Images
+lazy from learning.datasets.published import Images
 
 RETRIES = 3
 """For each file, after pauses of 1, 2 and 3 seconds."""

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,7 @@ from learning.datasets.teacher import Teachers
 from learning.partitions.dealing import Shards
 from learning.records import Clients, Integers
 from mechanisms.settings import SettingError
-
-if TYPE_CHECKING:
-    from learning.settings import Learning
+lazy from learning.settings import Learning
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from learning.datasets.blame import blamed_on
 from learning.datasets.dataset import Dataset
@@ -13,9 +12,7 @@ from learning.datasets.tables.usage import TableUsage
 from learning.partitions.dealing import deal
 from learning.records import Clients
 from mechanisms.settings import Part, SettingError
-
-if TYPE_CHECKING:
-    from learning.settings import Learning
+lazy from learning.settings import Learning
 
 
 class DataSource(Part):

@@ -5,16 +5,12 @@ standard normal inputs. Its teacher u_k is the common one plus its own normal of
 squared length is sigma^2 on average.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from learning.datasets.dataset import Dataset
 from learning.draws import Purpose, generator
 from learning.records import Floats, Integers
-
-if TYPE_CHECKING:
-    from learning.datasets.builtin.student_teacher import StudentTeacher
+lazy from learning.datasets.builtin.student_teacher import StudentTeacher
 
 TEST_SAMPLES = 4096
 MAX_VALUES = 2**30

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,7 @@ from learning.draws import Purpose, generator
 from learning.partitions.pool import SamplePool, ShortageError
 from learning.records import Clients, Integers
 from mechanisms.settings import SettingError
-
-if TYPE_CHECKING:
-    from learning.settings import Learning
+lazy from learning.settings import Learning
 
 MAX_SAMPLES = 2**28
 """In all shards together: 1 GiB of row numbers."""

@@ -1,15 +1,12 @@
 """A covariance in memory linear in devices, and a portfolio's risk (FL-IMP's equations 6 to 9)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 lazy from scipy.sparse import csr_array
 
 from mechanisms.arrays import Floats, Ints, Mask
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)

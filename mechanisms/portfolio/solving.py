@@ -1,5 +1,7 @@
 """The quadratic program behind a portfolio, solved for its Lagrange multipliers."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 

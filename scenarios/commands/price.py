@@ -1,7 +1,7 @@
 """`flabm price`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -9,9 +9,7 @@ from scenarios.commands.options import Assignments
 from scenarios.commands.startup import importing
 from scenarios.commands.sweep import RESUMABLE, Out, Scheduler, TimeLimit, Workers, parse_mechanisms
 from scenarios.terminal import show
-
-if TYPE_CHECKING:
-    from scenarios.sweeps.runner import Tally
+lazy from scenarios.sweeps.runner import Tally
 
 
 def price(

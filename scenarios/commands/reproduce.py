@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from scenarios.commands.sweep import Workers, watching
-
-if TYPE_CHECKING:
-    from scenarios.sweeps.sweeping import Watcher
+lazy from scenarios.sweeps.sweeping import Watcher
 
 
 def reproduce(

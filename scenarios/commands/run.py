@@ -1,16 +1,14 @@
 """`flabm run`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from scenarios.commands.options import Assignments, ScenarioName
 from scenarios.commands.startup import importing
 from scenarios.terminal import counted
-
-if TYPE_CHECKING:
-    from abm.market.ledger import Entry
+lazy from abm.market.ledger import Entry
 
 
 def run(

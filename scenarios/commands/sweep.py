@@ -4,17 +4,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from scenarios.commands.options import Assignments, ScenarioName
 from scenarios.commands.startup import importing
 from scenarios.terminal import notice, printable
-
-if TYPE_CHECKING:
-    from scenarios.sweeps.result import SweepResult
-    from scenarios.sweeps.sweeping import Tally, Watcher
+lazy from scenarios.sweeps.result import SweepResult
+lazy from scenarios.sweeps.sweeping import Tally, Watcher
 
 Workers = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Local processes; by default one per core.")

@@ -9,16 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from mechanisms import Observation, Outcome, State
 from mechanisms.records.outcome import Action
 from scenarios.files.document import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 LEDGER = "ledger.sqlite"
 

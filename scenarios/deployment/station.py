@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import mesa
 import numpy as np
@@ -28,9 +28,7 @@ from mechanisms import Platform, State
 from mechanisms.arrays import Mask
 from mechanisms.platform.pilot import Pilot
 from scenarios.deployment.learner import Learner
-
-if TYPE_CHECKING:
-    from abm.model import FederatedModel
+lazy from abm.model import FederatedModel
 
 PUBLIC_TRAITS = (
     *("group_names", "edge_count", "ids", "edge_ids"),

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import wrappers
+lazy from stable_baselines3.common.base_class import BaseAlgorithm
+lazy from stable_baselines3.common.vec_env import VecNormalize
 
 from mechanisms.learned.features import LIMIT
 from mechanisms.learned.mechanism import Learned, portable
@@ -14,10 +16,6 @@ from mechanisms.learned.policy import Layer, Policy
 from mechanisms.protocol import MECHANISMS
 from scenarios.environments.platform_env import PlatformEnv
 from scenarios.files.document import InputError
-
-if TYPE_CHECKING:
-    from stable_baselines3.common.base_class import BaseAlgorithm
-    from stable_baselines3.common.vec_env import VecNormalize
 
 _TRIALS = 1000
 # The agent computes in float32, and the saved policy in float64.

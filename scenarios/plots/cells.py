@@ -1,5 +1,7 @@
 """A result's table, split into the series and the points of a plot."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,9 +18,7 @@ from scenarios.plots.canvas import legend, note
 from scenarios.plots.palette import GREEN, GREY, INDIGO, INK, OUTCOMES, VERMILION
 from scenarios.plots.style import font_size
 from scenarios.plots.text import letters, told_apart
-
-if TYPE_CHECKING:
-    from abm.model import FederatedModel
+lazy from abm.model import FederatedModel
 
 MOST_DEVICES = 1200
 MOST_REGIONS = 40

@@ -3,6 +3,8 @@
 That table can be far larger than memory, so it is read a batch at a time.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import partial
 

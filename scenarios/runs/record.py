@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 lazy import torch
 
@@ -17,9 +17,7 @@ from abm.settings.scenario import Scenario
 from abm.settings.unused import notes
 from scenarios.files.document import InputError
 from scenarios.files.inputs import identity, input_files
-
-if TYPE_CHECKING:
-    from abm.model import FederatedModel
+lazy from abm.model import FederatedModel
 
 FORMAT_VERSION = 1
 

@@ -1,7 +1,7 @@
 """A run's rounds as Arrow tables."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, get_args, get_type_hints
+from typing import Any, NamedTuple, Self, get_args, get_type_hints
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,7 @@ from mechanisms import Action
 from mechanisms.arrays import Floats, Ints, Mask, concatenated, indices_of
 from mechanisms.records.effort import EFFORTS
 from mechanisms.records.outcome import BUY, JOIN
-
-if TYPE_CHECKING:
-    from abm.model import FederatedModel
+lazy from abm.model import FederatedModel
 
 Columns = dict[str, Any]
 """Arrays by name. NaN is stored as null, and None stands for a column of nulls."""

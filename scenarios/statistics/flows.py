@@ -1,5 +1,7 @@
 """Flows, which start anew each round, added up over a run."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa

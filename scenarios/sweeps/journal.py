@@ -9,15 +9,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 lazy import pyarrow as pa
 
 from scenarios.files.document import InputError
 from scenarios.sweeps.opened import unchanged
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 # The folder's lock keeps other writers out, so SQLite takes none: some file systems have none.
 _WITHOUT_LOCKS = "win32-none" if os.name == "nt" else "unix-none"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scenarios.sweeps.folder import begin, record_of_sweep, refuse_strangers
 from scenarios.sweeps.grid import Cell, Grid, describe, plan
@@ -12,10 +12,7 @@ from scenarios.sweeps.runner import Runner, Wanted, open_runner
 from scenarios.sweeps.runner import Tally as Tally
 from scenarios.sweeps.runner import Watcher as Watcher
 from scenarios.sweeps.spec import Source
-lazy from scenarios.sweeps.result import read_sweep
-
-if TYPE_CHECKING:
-    from scenarios.sweeps.result import SweepResult
+lazy from scenarios.sweeps.result import SweepResult, read_sweep
 
 # It brings pandas, which takes about as long to import as the workers take to start.
 _PUBLISHING = "scenarios.sweeps.publishing"

@@ -1,7 +1,7 @@
 """The macro station of a what-if. It carries the strategy out, and keeps the true accounts."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,7 @@ from abm.world.links import Links
 from abm.world.work import Delivery
 from mechanisms import Effort, Observation, Outcome, State
 from mechanisms.arrays import Floats, Ints, Mask, read_only
-
-if TYPE_CHECKING:
-    from abm.audit.whole_run.model import WhatIfModel
+lazy from abm.audit.whole_run.model import WhatIfModel
 
 
 class WhatIfStation(MacroStation):

@@ -1,6 +1,6 @@
 """The settings of student-teacher data."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -12,9 +12,7 @@ from learning.datasets.teacher import MAX_VALUES, Teachers
 from learning.partitions.dealing import Shards
 from learning.records import Clients
 from mechanisms.settings import SettingError
-
-if TYPE_CHECKING:
-    from learning.settings import Learning
+lazy from learning.settings import Learning
 
 
 class StudentTeacher(DataSource):

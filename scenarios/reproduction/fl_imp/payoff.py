@@ -1,5 +1,7 @@
 """Past the paper: where the portfolio beats the auction, and at what price."""
 
+from __future__ import annotations
+
 import math
 
 import pandas as pd
