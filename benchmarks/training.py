@@ -1,6 +1,6 @@
 """Time `flabm run` beside a plain PyTorch loop, pfl, Flower and JAX, on the same workloads.
 
-    python -m venv peers && peers/bin/pip install -r benchmarks/requirements.txt
+    python3.11 -m venv peers && peers/bin/pip install -r benchmarks/requirements.txt
     unshare -n sh -c 'ip link set lo up && python benchmarks/training.py peers/bin/python'
 
 The private network keeps the ports that Ray and Gloo open away from other machines. The data are
