@@ -84,7 +84,7 @@ def prepare_product(
     if len(right) > 1 and not right.stride(0) and left.is_contiguous():
         # With one right side for all, the left ones are a single tall matrix.
         tall, calls = prepare_product(left.flatten(0, 1)[None], right[:1])
-        result = tall[0].unflatten(0, left.shape[:2])
+        result = tall.view(*left.shape[:2], -1)
         return result, calls if bias is None else [*calls, partial(result.add_, bias)]
     library = _library(left, right)
     if turned := _is_turned(library, left, right):

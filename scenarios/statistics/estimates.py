@@ -102,7 +102,8 @@ def _bounds(table: pd.DataFrame, codes: Ints, metrics: Sequence[str]) -> tuple[F
     for place, name in enumerate(metrics):
         if (parts := list(metric(name).at_most)) and set(parts) <= set(table):
             sums = table[parts].astype(np.float64).sum(axis=1, skipna=False)
-            ends[:, place, 1] = np.fmin(ends[:, place, 1], sums.groupby(codes).max())
+            most: Floats = sums.groupby(codes).max().to_numpy(np.float64)
+            ends[:, place, 1] = np.fmin(ends[:, place, 1], most)
     return ends[..., 0].ravel(), ends[..., 1].ravel()
 
 

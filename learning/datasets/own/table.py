@@ -104,7 +104,8 @@ def _refuse_totals(table: UserTable, names: list[str], numbers: NDArray[Any]) ->
     totals = numbers.sum(axis=1, dtype=float)
     totals[np.isnan(totals)] = np.nansum(numbers[np.isnan(totals)], axis=1)
     widest = int(np.abs(totals).argmax())
-    row = int(np.nan_to_num(np.abs(numbers[widest])).argmax())
+    sizes: NDArray[np.float64] = np.abs(numbers[widest])
+    row = int(np.nan_to_num(sizes).argmax())
     summed = np.isclose(2.0 * numbers[:, row], totals, rtol=1e-4) | np.isnan(numbers[:, row])
     if np.count_nonzero(numbers[widest]) > 3 and summed[widest] and summed.mean() >= 0.5:
         raise table.cell_fault(
