@@ -71,7 +71,9 @@ def solve_total(chooser: Chooser, who: Ints, limit: float) -> tuple[Floats, Mask
 
         return answer
 
-    if 0 < (expected := chooser.posted.expected_total or 0) < math.inf:
+    # A platform knows no cost curves, so under any its guess would waste a pass over all devices.
+    expected = chooser.posted.expected_total or 0
+    if 0 < expected < math.inf and chooser.game.private.curves.plain:
         answer, at = answers_of(who), math.log(expected)
         if abs(answer(at).excess) < _NEAR:
             return _root(answer, at, _NARROW / 2)[1:]
