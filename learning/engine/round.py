@@ -108,7 +108,7 @@ class Round:
         widths = np.minimum(self.samples[places], self.shuffler.batch_size)
         stacks = self._stacks(steps * works, widths, largest)
         pretenders = np.flatnonzero(steps * ~works)
-        stacks += [pretenders[some] for some in groups(len(pretenders))]
+        stacks += [pretenders[some] for some in groups(len(pretenders), len(start))]
         wave = max(2, min(WAVE_STACKS, WAVE_NUMBERS // len(start)))
         wave = wave if streams else max(1, len(stacks))
         delta = torch.zeros_like(start)
@@ -148,7 +148,7 @@ class Round:
                 self.states.record(places, deltas, effective)
             updates = DenseUpdates(self.uploads.attacked(places, deltas, start, turn))
         if self.kept:
-            for some in groups(len(places)):
+            for some in groups(len(places), len(start)):
                 self.kept.add(places[some], updates.each(some), effective[some], turn)
         return updates
 

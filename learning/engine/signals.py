@@ -18,7 +18,8 @@ from learning.engine.threads import ThreadPool
 from learning.engine.trainer import Updates
 from learning.records import SKETCH_SIZE, Floats, Integers, Signal, UpdateSignals
 
-MODELS_AT_ONCE = 8
+MODELS_AT_ONCE, WEIGHTS_AT_ONCE = 8, 2**15
+"""A group has so many updates or, if they are tiny and calls cost most, so many weights."""
 MOST_MIXED = 2**20
 """Up to this many outputs of linear models, mixing them is quicker than running a mean model."""
 _OF_DIRECTION = {"norms", "sketches", "cosines", "model_cosines"}
@@ -66,7 +67,7 @@ class Meter:
         work = [
             (places[some], partial(updates.each, some))
             for places, updates in stacks
-            for some in groups(len(places))
+            for some in groups(len(places), len(self._start))
         ]
         list(pool.map(lambda group: self._measure(group[0], group[1]()), work))
         self.seconds += time.perf_counter() - began
@@ -78,7 +79,7 @@ class Meter:
         if "cosines" in wanted:
             self._direction = _unit(self._network.layout.parameters(aggregate)[None])[0][0]
         if kept and self.reads_updates:
-            everyone = groups(len(self._steps))
+            everyone = groups(len(self._steps), len(self._start))
             list(pool.map(lambda some: self._measure(some, kept.each(some)), everyone))
         if "gains" in wanted:  # FL-IMP's equation 3.
             before = self._validation().accuracy(self._start, pool)
@@ -137,9 +138,10 @@ class Meter:
             return self._validation().accuracy(model, pool)
 
 
-def groups(count: int) -> list[slice]:
-    """Few enough updates to write out at once."""
-    return [slice(first, first + MODELS_AT_ONCE) for first in range(0, count, MODELS_AT_ONCE)]
+def groups(count: int, weights: int) -> list[slice]:
+    """Few enough updates, of so many weights each, to write out at once."""
+    size = min(max(MODELS_AT_ONCE, WEIGHTS_AT_ONCE // weights), 8 * MODELS_AT_ONCE)
+    return [slice(first, first + size) for first in range(0, count, size)]
 
 
 def _unit(rows: Tensor) -> tuple[Tensor, Floats]:
