@@ -71,57 +71,36 @@ class WeightsWithGradient(StackedWeights):
 
 
 class LowRankWeights:
-    """The first layer's matrix, whose steps are put off until the end of a run of batches.
+    """The first layer's matrix for clients that see few samples. It is never formed.
 
-    Within a run it is W + M X', where X holds the run's inputs so far and M their deltas. So
-    W x + M (X' x) gives the outputs, and all W x are one large product. If all the steps are one
-    run, no client's matrix is ever formed, and the average is one product too.
+    After some steps it is W + M X', where X holds the inputs so far and M their deltas. So
+    W x + M (X' x) gives the outputs. All W x are one large product, and so is the average.
 
-    It gathers a run's inputs by itself. Of those that it is given, it reads only the shape.
+    It gathers the inputs of all steps by itself. Of those that it is given, it reads none.
     """
 
-    def __init__(self, origin: Tensor, data: Tensor, rows: Tensor, pull: float, run: int) -> None:
-        """`rows` of `data` are the batches, as (step, client, place), and a run has `run` of them.
-
-        With a `pull`, there must be only one run.
-        """
-        self._origin, self._data, self._pull = origin, data, pull
-        _, self._count, self._width = rows.shape
-        self._runs = iter(torch.split(rows.transpose(0, 1), run, 1))
-        self._formed: StackedWeights | None = None
-        self._seen = self._length = 0
+    def __init__(self, origin: Tensor, data: Tensor, rows: Tensor, pull: float) -> None:
+        """`rows` of `data` are the batches, as (step, client, place)."""
+        _, count, width = rows.shape
+        self._pull, self._count, self._width, self._seen = pull, count, width, 0
+        inputs = data.index_select(0, rows.transpose(0, 1).flatten())
+        self._inputs = inputs.view(count, -1, inputs.shape[1])
+        # Each step puts its deltas in the place of its W x.
+        self._deltas = product(inputs[None], origin.T[None]).reshape(count, -1, len(origin))
+        self._overlaps = lower_product(self._inputs[:, width:], self._inputs[:, :-width].mT, width)
 
     def keep(self, count: int) -> None:
         self._count = count
-        if self._seen < self._length:
-            self._deltas[count:, self._seen :].zero_()
+        self._deltas[count:, self._seen :].zero_()
 
     def prepare_outputs(self, inputs: Tensor, bias: Tensor) -> tuple[Tensor, list[Call]]:
-        outputs = inputs.new_empty(self._count, self._width, len(self._origin))
+        outputs = inputs.new_empty(self._count, self._width, self._deltas.shape[2])
         return outputs.mT, [partial(self._next_outputs, bias.mT, outputs)]
 
     def prepare_step(self, deltas: Tensor, inputs: Tensor) -> list[Call]:
         return [partial(self._step, deltas.mT)]
 
-    def _begin_run(self) -> None:
-        count, width = self._count, self._width
-        if self._length:
-            self._formed = self._formed or StackedWeights.of(self._origin, len(self._inputs), 0)
-            add_product(self._formed.live, self._deltas.mT, self._inputs)
-            self._formed.keep(count)
-        inputs = self._data.index_select(0, next(self._runs)[:count].flatten())
-        self._inputs: Tensor = inputs.view(count, -1, inputs.shape[1])
-        self._seen, self._length = 0, len(inputs) // count
-        if self._formed:
-            outputs = product(self._inputs, self._formed.live.mT)
-        else:
-            outputs = product(inputs[None], self._origin.T[None]).reshape(count, self._length, -1)
-        self._deltas: Tensor = outputs  # Each step puts its deltas in the place of its W x.
-        self._overlaps = lower_product(self._inputs[:, width:], self._inputs[:, :-width].mT, width)
-
     def _next_outputs(self, bias: Tensor, outputs: Tensor) -> None:
-        if self._seen == self._length:
-            self._begin_run()
         count, seen, width = self._count, self._seen, self._width
         torch.add(self._deltas[:count, seen : seen + width], bias, out=outputs)
         if seen:
@@ -136,14 +115,8 @@ class LowRankWeights:
         self._deltas[:count, seen : self._seen] = deltas
 
     def total(self, shares: Tensor) -> Tensor:
-        deltas = (self._deltas * shares[: len(self._deltas), None, None]).flatten(0, 1)
-        last = product(deltas.T[None], self._inputs.flatten(0, 1)[None]).flatten()
-        return last + self._formed.total(shares) if self._formed else last
+        deltas = (self._deltas * shares[:, None, None]).flatten(0, 1)
+        return product(deltas.T[None], self._inputs.flatten(0, 1)[None]).flatten()
 
     def each(self, some: slice) -> Tensor:
-        if self._formed is None:
-            return product(self._deltas[some].mT, self._inputs[some]).flatten(1)
-        deltas = self._formed.each(some)
-        if len(last := self._deltas[some]):
-            deltas[: len(last)] += product(last.mT, self._inputs[some]).flatten(1)
-        return deltas
+        return product(self._deltas[some].mT, self._inputs[some]).flatten(1)

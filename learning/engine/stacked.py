@@ -14,7 +14,7 @@ from learning.engine.conv.patches import PATCH
 from learning.engine.dense import Dense
 from learning.engine.local_sgd import LocalRule, LocalSgd
 from learning.engine.parameters import LowRankWeights, StackedWeights, WeightsWithGradient
-from learning.engine.products import USES_OPENBLAS, suits_onednn
+from learning.engine.products import suits_onednn
 from learning.engine.trainer import FEWEST_SAMPLES, DenseUpdates, Updates, loss_gradient, losses
 from learning.models import Layout
 from learning.records import Integers
@@ -23,6 +23,8 @@ from learning.shapes import Plan
 ROOM = 3 * 2**20
 """Numbers that one stack may hold, so that it stays in the processor's cache."""
 GPU_ROOM = 2**26
+LANES = 16
+"""Numbers in the widest vector register."""
 CALL_WORK = 2**25
 """Multiplications that repay the overhead of a call of `predict`."""
 
@@ -63,7 +65,7 @@ class StackedTrainer:
         size = self._layout.size + width * self._signals + 16 * longest * width
         if self._plan.convolutions:
             return max(1, self._convolving_room // (size + self._kernel_copies))
-        if self._low_rank_run(longest, width, rule) < longest:
+        if not self._is_low_rank(longest, width, rule):
             return max(1, self._room // (size + self._layout.size))  # Each step sweeps them twice.
         inputs, outputs = self._plan.widths[:2]
         size += longest * width * (inputs + 2 * outputs) - inputs * outputs
@@ -72,22 +74,18 @@ class StackedTrainer:
         used = steps[:most].cumsum() / np.arange(1, len(steps[:most]) + 1) / longest
         return most if used[-1] >= 0.7 else int(np.count_nonzero(used >= 0.7))
 
-    def _low_rank_run(self, steps: int, width: int, rule: LocalRule) -> int:
-        """The steps in a run of `LowRankWeights`, or 0 if they gain nothing. Fitted to timings."""
+    def _is_low_rank(self, steps: int, width: int, rule: LocalRule) -> bool:
+        """Whether `LowRankWeights` save work on so many batches. Fitted to timings."""
         if self._plan.convolutions or not rule.is_plain:
-            return 0
+            return False
         inputs, outputs = self._plan.widths[:2]
         overlaps = steps * (steps - 1) / 2 * width**2 * (inputs + outputs)
         if overlaps + 50_000 * steps < inputs * outputs * (12 + 4 * steps):
-            return steps
+            return True
         # Several batches at once make products that are large enough for oneDNN's full speed.
-        run = min(outputs // 2, 128) // width
-        if not (self._on_cpu and suits_onednn(inputs * outputs * run * width // 2)):
-            return 0
-        if steps <= 2 * run:
-            return steps
-        # Forming the weights after each run pays only where small products are slow.
-        return run if run >= 3 and not (rule.pull or USES_OPENBLAS) else 0
+        half = min(outputs // 2, 128) // width
+        is_large = suits_onednn(inputs * outputs * half * width // 2)
+        return self._on_cpu and is_large and steps <= 2 * half
 
     @torch.inference_mode()
     def train(self, start: Tensor, inputs: Tensor, batches: Batches, rule: LocalRule) -> Updates:
@@ -108,10 +106,10 @@ class StackedTrainer:
     ) -> Updates:
         """Plain SGD needs no whole gradient: each layer takes its step on the way back."""
         steps, count, width = batches.rows.shape
-        run = self._low_rank_run(steps, width, rule)
+        low_rank = self._is_low_rank(steps, width, rule)
         parameters: list[StackedWeights | LowRankWeights] = [
-            LowRankWeights(origin, inputs.flatten(1), batches.rows, rule.pull, run)
-            if run and not index
+            LowRankWeights(origin, inputs.flatten(1), batches.rows, rule.pull)
+            if low_rank and not index
             else StackedWeights.of(origin, count, rule.pull)
             for index, origin in enumerate(self._split(start))
         ]
@@ -159,16 +157,21 @@ class StackedTrainer:
     def predict(self, models: Tensor, inputs: Tensor) -> Tensor:
         parameters = [StackedWeights(part.contiguous()) for part in self._split(models)]
         layers = self._layers(parameters, training=False)
-        if self._plan.convolutions:
-            size = self._room // 3 // self._signals
-        else:  # The inputs are read in place.
-            size = self._room // (len(models) * sum(self._plan.widths[1:]))
-        size = max(16, size // 16 * 16)
         outputs = models.new_empty(len(models), self._plan.widths[-1], len(inputs))
-        samples = inputs.flatten(1).T.expand(len(models), -1, -1)
-        for first in range(0, len(inputs), size):
-            block = slice(first, first + size)
-            outputs[:, :, block] = _forward(layers, samples[:, :, block])
+        samples = inputs.flatten(1)
+        if not self._plan.convolutions:  # The inputs are read in place.
+            most = self._room // (len(models) * sum(self._plan.widths[1:]))
+            for block in _blocks(len(inputs), most):
+                outputs[:, :, block] = _forward(
+                    layers, samples[block].T.expand(len(models), -1, -1)
+                )
+            return outputs
+        blocks = _blocks(len(inputs), self._room // 3 // self._signals)
+        buffer = torch.empty_like(samples[blocks[0]])
+        batch = buffer.T.expand(len(models), -1, -1)
+        for block in blocks:
+            buffer.copy_(samples[block])
+            outputs[:, :, block] = _forward(layers, batch)
         return outputs
 
     def _split(self, vector: Tensor) -> list[Tensor]:
@@ -199,6 +202,13 @@ def _forward(layers: Sequence[ConvPool | Dense], signal: Tensor) -> Tensor:
     for layer in layers:
         signal = layer.forward(signal)
     return signal
+
+
+def _blocks(count: int, most: int) -> list[slice]:
+    """Slices that cover `count` samples. The last reaches back, so that all are equally long."""
+    parts = math.ceil(count / max(LANES, most // LANES * LANES))
+    size = min(count, math.ceil(count / parts / LANES) * LANES)
+    return [slice(first, first + size) for first in (*range(0, count - size, size), count - size)]
 
 
 def _zero_losses(batches: Batches, rule: LocalRule) -> Tensor | None:

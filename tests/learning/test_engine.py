@@ -47,14 +47,13 @@ def assert_matches(folder, jobs, clients=CLIENTS, **given):
 )
 @pytest.mark.parametrize("algorithm", ["fedavg", {"kind": "fedprox", "mu": 0.7}], ids=str)
 def test_uneven_steps_and_shards(tmp_path, monkeypatch, model, low_rank, algorithm):
-    monkeypatch.setattr(StackedTrainer, "_low_rank_run", lambda _, steps, *rest: steps * low_rank)
+    monkeypatch.setattr(StackedTrainer, "_is_low_rank", lambda *_: low_rank)
     assert_matches(tmp_path, UNEVEN, model=model, algorithm=algorithm)
 
 
-@pytest.mark.parametrize("run", [1, 2, 4])
 @pytest.mark.usefixtures("library")
-def test_the_first_layer_in_several_runs(tmp_path, monkeypatch, run):
-    monkeypatch.setattr(StackedTrainer, "_low_rank_run", lambda *_: run)
+def test_the_first_layer_in_low_rank_form_through_each_library(tmp_path, monkeypatch):
+    monkeypatch.setattr(StackedTrainer, "_is_low_rank", lambda *_: True)
     assert_matches(tmp_path, UNEVEN, model=MODELS[1])
     unbound = {"kind": "clipping", "norm": 1e9}  # The mean, from each client's own update.
     assert_matches(tmp_path, UNEVEN, model=MODELS[1], aggregator=unbound)

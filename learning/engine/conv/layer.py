@@ -10,7 +10,7 @@ from learning.engine.conv.kernels import Calls, DirectConv, FourierConv
 from learning.engine.conv.patches import matching, new_halves, shifts
 from learning.engine.dense import through_relu
 from learning.engine.parameters import StackedWeights
-from learning.engine.products import run
+from learning.engine.products import Call, run
 from learning.shapes import Convolution
 
 BLOCK_ROOM = 2**17
@@ -20,7 +20,8 @@ BLOCK_ROOM = 2**17
 class ConvPool:
     """Signals are (client, channel, row, column, sample), in any memory order.
 
-    A signal that this layer returns is overwritten by its next call.
+    Like `Dense`, it lists its calls anew when it is given another tensor, and each pass overwrites
+    the signal that the last one returned.
     """
 
     def __init__(
@@ -36,36 +37,60 @@ class ConvPool:
         self._first, self._training = first, training
         self._shifts = shifts(shape, weight.live.device, down=first)
         self._buffers: ConvBuffers | None = None
+        self._given: Tensor | None = None
+        self._returned: Tensor | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
-        count, buffers = len(self._weight.live), self._buffers
-        images = inputs.view(-1, *self._shape.inputs, inputs.shape[-1])
+        if inputs is not self._given:
+            self._given, self._returned = inputs, None
+            self._forward = self._list_forward(inputs)
+        run(self._forward)
+        return self._outputs
+
+    def backward(self, deltas: Tensor) -> Tensor:
+        """Take a step. `deltas` is -rate times the gradient at the outputs; return the inputs'."""
+        if deltas is not self._returned:
+            self._returned, self._backward = deltas, self._list_backward(deltas)
+        run(self._backward)
+        return self._below
+
+    def _list_forward(self, inputs: Tensor) -> list[Call]:
+        count, buffers = len(inputs), self._buffers
+        images = inputs.view(count, *self._shape.inputs, -1)
         if buffers is None or not buffers.suits(count, images):
             kernels = inputs.new_zeros(count, *self._shifts.shape)
             buffers = self._buffers = ConvBuffers(
                 self._shape, images, kernels, first=self._first, training=self._training
             )
-        for half, image in matching(self._shape, buffers.halves[:count], images):
-            half.copy_(image)
-        self._shifts.spread(self._weight.live, buffers.kernels[:count])
-        buffers.run(count, backward=False)
-        buffers.pooled[:count].add_(self._bias.live[:, None, :, None]).relu_()
-        return buffers.outputs_of(count)
+        spread = self._shifts.spread(self._weight.live, buffers.kernels[:count])
+        if not self._training:  # The weights stay as they are.
+            run(spread)
+        pooled, self._outputs = buffers.pooled[:count], buffers.outputs[:count]
+        pixels = matching(self._shape, buffers.halves[:count], images)
+        return [
+            *(partial(half.copy_, image) for half, image in pixels),
+            *(spread if self._training else ()),
+            *(call for block in buffers.blocks(count) for call in block.forward),
+            partial(pooled.add_, self._bias.live[:, None, :, None]),
+            pooled.relu_,
+        ]
 
-    def backward(self, deltas: Tensor) -> Tensor:
-        """Take a step. `deltas` is -rate times the gradient at the outputs; return the inputs'."""
+    def _list_backward(self, deltas: Tensor) -> list[Call]:
         count, buffers = len(deltas), self._buffers
         assert buffers is not None
-        outputs = buffers.outputs_of(count)
-        through_relu(deltas.view_as(outputs), outputs)
-        self._bias.add(buffers.pooled[:count].sum((1, 3)))
-        buffers.run(count, backward=True)
-        self._weight.add(self._shifts.fold(buffers.kernels[:count], self._weight.live.shape))
-        if self._first:
-            return deltas
-        for half, image in matching(self._shape, buffers.below[:count], buffers.images[:count]):
-            image.copy_(half)
-        return buffers.images[:count]
+        summed = self._bias.live.new_empty(self._bias.live.shape)
+        step, fold = self._shifts.fold(buffers.kernels[:count], self._weight.live.shape)
+        self._below = buffers.images[:count]
+        pixels = () if self._first else matching(self._shape, buffers.below[:count], self._below)
+        return [
+            partial(through_relu, deltas.view_as(self._outputs), self._outputs),
+            partial(torch.sum, buffers.pooled[:count], (1, 3), out=summed),
+            partial(self._bias.add, summed),
+            *(call for block in buffers.blocks(count) for call in block.backward),
+            *fold,
+            partial(self._weight.add, step),
+            *(partial(image.copy_, half) for half, image in pixels),
+        ]
 
 
 class ConvBuffers:
@@ -80,9 +105,7 @@ class ConvBuffers:
         (channels, rows, columns), count, samples = shape.outputs, len(kernels), images.shape[-1]
         self.halves, self.kernels = new_halves(shape, images), kernels
         self.pooled = images.new_empty(count, rows, channels, columns * samples)
-        outputs = self.pooled.view(count, rows, channels, columns, samples).transpose(1, 2)
-        self.outputs_of = cache(partial(outputs.narrow, 0, 0))
-        """Those of the first clients: the same tensor each time, as `Dense` likes it."""
+        self.outputs = self.pooled.view(count, rows, channels, columns, samples).transpose(1, 2)
         passes_back = training and not first
         self.below = self.halves.new_empty(count, *self.halves.shape[1:] if passes_back else [0])
         # An odd last row or column reaches no output, and its deltas stay 0.
@@ -107,7 +130,6 @@ class ConvBuffers:
         """Whether the batches are as wide, and too few clients have finished to idle a block."""
         return images.shape[-1] == self.halves.shape[-1] and 3 * count > 2 * self._together
 
-    def run(self, count: int, *, backward: bool) -> None:
-        """The last block may include clients that have finished. Nothing reads their results."""
-        for calls in self._blocks[: math.ceil(count / self._together)]:
-            run(calls.backward if backward else calls.forward)
+    def blocks(self, count: int) -> list[Calls]:
+        """The last may include clients that have finished. Nothing reads their results."""
+        return self._blocks[: math.ceil(count / self._together)]

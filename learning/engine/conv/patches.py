@@ -8,12 +8,13 @@ and with even and odd columns apart, as (client, row, channel, half, column, sam
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from learning.engine.products import Call
 from learning.shapes import KERNEL, Convolution
 
 PATCH = KERNEL + 1
@@ -49,13 +50,21 @@ class Shifts:
         order = places.flatten().argsort(stable=True)[: copies * size].view(size, copies).T
         self._places, self._order = places.flatten().to(device), order.flatten().to(device)
 
-    def spread(self, kernels: Tensor, copies: Tensor) -> None:
-        torch.index_select(pad(kernels.flatten(1), (0, 1)), 1, self._places, out=copies.flatten(1))
+    def spread(self, kernels: Tensor, copies: Tensor) -> list[Call]:
+        """The calls that fill `copies` from `kernels`."""
+        padded = pad(kernels.flatten(1), (0, 1))
+        return [
+            partial(padded[:, :-1].view_as(kernels).copy_, kernels),
+            partial(torch.index_select, padded, 1, self._places, out=copies.flatten(1)),
+        ]
 
-    def fold(self, copies: Tensor, kernels: torch.Size) -> Tensor:
-        """The transpose of `spread`."""
-        ordered = copies.flatten(1).index_select(1, self._order)
-        return ordered.view(kernels[0], -1, *kernels[1:]).sum(1)
+    def fold(self, copies: Tensor, shape: torch.Size) -> tuple[Tensor, list[Call]]:
+        """The transpose of `spread`: a buffer of the kernels' shape, and the calls that fill it."""
+        ordered, kernels = copies.new_empty(len(copies), len(self._order)), copies.new_empty(shape)
+        return kernels, [
+            partial(torch.index_select, copies.flatten(1), 1, self._order, out=ordered),
+            partial(torch.sum, ordered.view(len(copies), -1, *shape[1:]), 1, out=kernels),
+        ]
 
 
 @cache
