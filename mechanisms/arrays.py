@@ -19,6 +19,10 @@ Mask = NDArray[np.bool_]
 MAX_FLOAT = float(np.finfo(np.float64).max)
 _FEW_KEYS = 2000
 
+# glibc hands large blocks back to the system, and each round would fault their pages in anew.
+# Freeing one block of nearly 32 MiB raises its threshold for that (see mallopt(3)).
+np.empty(2**25 - 2**16, np.uint8)
+
 
 def read_only[A: NDArray[Any]](array: A) -> A:
     """Lock an array that plug-ins will see, so that a slip in one cannot change the world."""
@@ -36,6 +40,11 @@ def count_of(mask: Mask) -> int:
 
 def indices_of(mask: Mask) -> Ints:
     return mask.nonzero()[0]
+
+
+def selection(mask: Mask) -> Ints | slice:
+    """An index of these entries. If it takes them all, as in a pilot round, it copies nothing."""
+    return slice(None) if count_of(mask) == len(mask) else indices_of(mask)
 
 
 def concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:

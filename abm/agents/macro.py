@@ -24,7 +24,7 @@ from abm.world.links import Links
 from abm.world.work import Delivery, deliver
 from learning.records import ClientScores
 from mechanisms import Chart, Effort, Observation, Outcome, State
-from mechanisms.arrays import Floats, Ints, Mask, any_of, indices_of, read_only
+from mechanisms.arrays import Floats, Ints, Mask, any_of, read_only, selection
 from mechanisms.platform.validation import checked_charts, checked_columns
 from mechanisms.records.effort import varies
 from mechanisms.records.outcome import JOIN
@@ -107,7 +107,7 @@ class MacroStation(mesa.Agent):  # type: ignore[misc]
     def work(self, game: Game, actions: Ints, conditions: Conditions) -> tuple[Delivery, Progress]:
         """The joiners work, and the model is trained on what arrives."""
         round, private = game.seen.round, game.private
-        who = indices_of(actions == JOIN)
+        who = selection(actions == JOIN)
         effort = game.effort.of(who)
         delivery = deliver(
             who,

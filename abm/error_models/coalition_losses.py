@@ -63,7 +63,7 @@ class CoalitionLosses:
         with self._training.reporting("a trial for market.error"):
             for round in range(1, self.rounds + 1):
                 rng = stream(scenario.seed, "step rounding", round, task.name)
-                steps = rounded_steps(devices.compute * unit, rng)[members]
+                steps = rounded_steps((devices.compute * unit)[members], members, len(devices), rng)
                 jobs = Jobs(members[steps > 0], steps[steps > 0].astype(np.int64))
                 model = federation.train(model, jobs, round).model
             return float(federation.test(model, members).loss)

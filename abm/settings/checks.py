@@ -1,7 +1,8 @@
 """Whether a scenario can run, decided before it does, and the same for every seed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from abm.settings.limits import MAX_DEVICE_TASKS
 from abm.settings.overrides import overridden
 from abm.settings.problems import validated
 from abm.settings.scenario import Scenario
+from abm.settings.task import Task
 from abm.world.population import Population
 from mechanisms import needs
 from mechanisms.parts import did_you_mean, failure_in, file_of, source_of
@@ -29,19 +31,18 @@ _RESOLUTION = 100
 def checked(typed: Any, overrides: Mapping[str, Any] | None = None) -> Scenario:
     """A scenario that can run, from another one or from typed settings, with dotted overrides."""
     scenario = validated(Scenario, overridden(typed, overrides or {}))
-    largest = Population.largest(scenario)
-    _check_size(scenario, largest)
-    varied = Population.most_varied(scenario)
+    varied, largest = Population.most_varied(scenario), cache(partial(Population.largest, scenario))
+    _check_size(scenario, varied)
     if scenario.capacity.trace is not None:
-        TraceReplay(scenario, largest)
+        TraceReplay(scenario, largest())
     for task in scenario.all_tasks:
         try:
             if task.market.error:
-                task.market.error.check(TaskContext(scenario, task, largest))
+                task.market.error.check(TaskContext(scenario, task, largest()))
             check_needs(TaskContext(scenario, task, varied))
-            _check_training(TaskContext(scenario, task, largest))
+            _check_training(task, largest)
             if task.market.error and not task.market.error.needs_training:
-                check_precision(TaskContext(scenario, task, largest))
+                check_precision(TaskContext(scenario, task, largest()))
         except SettingError as error:
             raise SettingError(scenario.key_of(task, error.key), error.message) from None
     _check_goal(scenario)
@@ -74,9 +75,9 @@ def check_needs(context: TaskContext) -> None:
     scenario, mechanism, size = context.scenario, context.task.mechanism, len(context.costs)
     behaviours = [group.behaviour or scenario.behaviour for group in scenario.groups]
     # Once devices learn their markups, no two need ask the same.
-    markups = context.population.markup + np.linspace(
-        0, max(b.markup_step for b in behaviours), size
-    )
+    markups = context.population.markup
+    if step := max(each.markup_step for each in behaviours):
+        markups = markups + np.linspace(0, step, size)
     seen = replace(context.platform().observe(context.costs * (1 + markups)), round=1)
     askers = [(f"mechanism {mechanism.kind}", mechanism.needs)]
     if any(each.start == "optimum" for each in behaviours):
@@ -106,8 +107,7 @@ def _check_size(scenario: Scenario, devices: Population) -> None:
         raise SettingError("network.edge_bandwidth", f"{message}, and found {len(listed):,}")
 
 
-def _check_training(context: TaskContext) -> None:
-    task = context.task
+def _check_training(task: Task, devices: Callable[[], Population]) -> None:
     for name in sorted(task.signals - BEFORE - AFTER):
         hint = did_you_mean(name, sorted(BEFORE | AFTER))
         raise SettingError("mechanism", f"it asks for the unknown signal {name!r}; {hint}")
@@ -122,7 +122,7 @@ def _check_training(context: TaskContext) -> None:
     if (path := file_of(task.learning.model.kind)) and not path.is_file():
         raise SettingError("learning.model", f"there is no file {path}")
     with faults_under("learning"):
-        check(task.learning, context.population.clients(), validation=task.validates)
+        check(task.learning, devices().clients(), validation=task.validates)
 
 
 def _check_goal(scenario: Scenario) -> None:

@@ -137,7 +137,7 @@ class Population:
 
         size, stations = len(columns["group"]), scenario.network.edge_stations
         if region_sizes is None:
-            edge = np.arange(size) % stations
+            edge = np.resize(np.arange(stations), size)
         else:
             edge = stream(scenario.seed, "regions").permutation(
                 np.arange(stations).repeat(region_sizes)
@@ -164,8 +164,9 @@ def _values(pick: Picker, trait: str, spread: float | Range[Any], count: int) ->
 
 def _whole_values(pick: Picker, trait: str, spread: int | Range[Any], count: int) -> Ints:
     low, high = ends(spread)
-    drawn = np.full(count, low) if low == high else pick(trait, low, high + 1, count)
-    return np.asarray(np.minimum(drawn, high), dtype=np.int64)
+    if low == high:
+        return np.full(count, low, np.int64)
+    return np.asarray(np.minimum(pick(trait, low, high + 1, count), high), dtype=np.int64)
 
 
 def _traits(

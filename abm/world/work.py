@@ -40,13 +40,18 @@ class Delivery:
     """The round lasts until the slowest joiner is due, or until the deadline."""
 
 
-def rounded_steps(steps: Floats, rng: np.random.Generator) -> Floats:
-    """Rounded at random, without bias. Flooring would lose much of a spread-out budget."""
-    return np.floor(steps + rng.random(len(steps)))
+def rounded_steps(
+    steps: Floats, who: Ints | slice, devices: int, rng: np.random.Generator
+) -> Floats:
+    """These devices' steps, rounded without bias. Flooring would lose much of a spread-out budget.
+
+    Every device draws, so that its luck does not depend on who else works.
+    """
+    return np.floor(steps + rng.random(devices)[who])
 
 
 def deliver(
-    who: Ints,
+    who: Ints | slice,
     steps: Floats,
     due: Floats,
     conditions: Conditions,
@@ -55,17 +60,14 @@ def deliver(
     rng: np.random.Generator,
 ) -> Delivery:
     """The fate of the joiners' work. `steps` and `due` are theirs; `idle` ones send no steps."""
-    wanted, seconds = np.zeros(len(idle)), np.zeros(len(idle))
-    wanted[who], seconds[who] = steps, due
-    done = rounded_steps(wanted, rng)[who]
+    done = rounded_steps(steps, who, len(idle), rng)
     if done.sum() > MAX_STEPS:
         raise RunError(f"a round buys {done.sum():.3g} SGD steps, over the limit of {MAX_STEPS:,}")
 
-    lost = np.zeros(len(idle), dtype=np.int8)
-    lost[who[~punctual(due, deadline)]] = _DEADLINE
-    lost[who[conditions.cut_off[who]]] = _OUTAGE
-    lost[who[conditions.breaks_down[who]]] = _BREAKDOWN
-    sent = np.zeros(len(idle), dtype=np.int64)
-    sent[who] = done * (lost[who] == _NONE)
+    fates = ~punctual(due, deadline) * _DEADLINE
+    fates[conditions.cut_off[who]] = _OUTAGE
+    fates[conditions.breaks_down[who]] = _BREAKDOWN
+    lost, sent, seconds = (np.zeros(len(idle), kind) for kind in (np.int8, np.int64, np.float64))
+    lost[who], sent[who], seconds[who] = fates, done * (fates == _NONE), due
     waits = np.minimum(due, deadline or np.inf)
     return Delivery(sent > 0, sent * ~idle, lost, seconds, waits[np.isfinite(waits)].max(initial=0))

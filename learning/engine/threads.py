@@ -19,11 +19,6 @@ def _executor(threads: int, _process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "training", torch.set_num_threads, (1,))
 
 
-# glibc hands large blocks back to the system, and each step would fault their pages in anew.
-# Freeing one block of nearly 32 MiB raises its threshold for that (see mallopt(3)).
-torch.empty(2**25 - 2**16, dtype=torch.uint8)
-
-
 class ThreadPool:
     """The threads that torch was allowed to use."""
 

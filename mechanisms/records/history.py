@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from mechanisms.arrays import Floats, Ints, Mask, indices_of, read_only
+from mechanisms.arrays import Floats, Ints, Mask, indices_of, read_only, selection
 from mechanisms.state import State, nested, under
 
 
@@ -57,23 +57,17 @@ class History:
 
     def after(self, joined: Mask, work: Floats, gains: Floats, window: int) -> Self:
         """The history with one more round."""
-        who = indices_of(joined)
+        who = selection(joined)
         done, gained = work[who], gains[who]
         yields, weights = read_only(gained / done), read_only(np.minimum(done, 1) ** 2)
-        latest = Deliveries(read_only(who.astype(np.int32)), yields, weights)
-
-        def updated(running: Floats, values: Floats) -> Floats:
-            copy = running.copy()
-            copy[who] = values
-            return read_only(copy)
-
-        return type(self)(
-            (*self.recent, latest)[-window:],
-            read_only(self.observations + joined),
-            updated(self.last_gains, gained),
-            updated(self.evidence, self.evidence[who] + weights),
-            updated(self.weighted_sums, self.weighted_sums[who] + weights * yields),
-        )
+        latest = Deliveries(read_only(indices_of(joined).astype(np.int32)), yields, weights)
+        last_gains, evidence = self.last_gains.copy(), self.evidence.copy()
+        weighted_sums = self.weighted_sums.copy()
+        last_gains[who] = gained
+        evidence[who] += weights
+        weighted_sums[who] += weights * yields
+        running = self.observations + joined, last_gains, evidence, weighted_sums
+        return type(self)((*self.recent, latest)[-window:], *map(read_only, running))
 
     def yields(self) -> Floats:
         """The recent rounds as a (rounds, devices) matrix, with NaN for what is missing."""

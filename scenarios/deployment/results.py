@@ -73,7 +73,8 @@ class ResultWriter:
         elif not model.round and (self.folder.last_checkpoint() or self.folder.progress()):
             raise InputError(f"{out} holds an unfinished run without its ledger; choose another")
         else:
-            self.folder.start(model.round, _masked(population_table(model.population)))
+            self.folder.start(model.round)
+            self.folder.add_population(_masked(population_table(model.population)))
             self.note()
 
     def add(self, entry: Entry) -> None:

@@ -84,12 +84,14 @@ class RunFolder:
         """Say how far the run has come. Readers take no part beyond that."""
         write_json(self.stage / RUN_RECORD, record)
 
-    def start(self, round: int, population: pa.Table) -> None:
+    def start(self, round: int) -> None:
         """Make ready for the rounds after this one. Those that were stored will be again."""
         self.ready.mkdir(parents=True, exist_ok=True)
         late = [part for part in self.stage.rglob(_PART) if _round(part) > round]
         for path in [*late, *self.stage.rglob(DRAFTS)]:
             path.unlink()
+
+    def add_population(self, population: pa.Table) -> None:
         write_table(self.ready / "population.parquet", population)
 
     def last_checkpoint(self) -> Path | None:

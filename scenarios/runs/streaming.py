@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -67,7 +68,11 @@ class _Stream:
             self._note()
         else:
             folder.discard()
-        folder.start(model.round, population_table(model.population))
+        folder.start(model.round)
+        # A million devices take as long to write as half a round, which need not wait for that.
+        writer = ThreadPoolExecutor(1)
+        self.population_written = writer.submit(folder.add_population, population_table(model.population))
+        writer.shutdown(wait=False)
 
     def play(self, watch: Watcher | None) -> None:
         model, due = self.model, perf_counter() + _SECONDS_PER_CHECKPOINT
@@ -96,6 +101,7 @@ class _Stream:
 
     def stop(self, error: BaseException) -> None:
         """Keep every whole round, with the reason why there are no more."""
+        wait([self.population_written])
         if not self.round:
             self.folder.discard()
         elif self.folder.stage.exists():
@@ -117,6 +123,7 @@ class _Stream:
             model.last = []  # Only users' agents look back, and it is as large as the next round.
 
     def _store(self) -> None:
+        self.population_written.result()
         if self.round > self.stored:
             with uninterrupted():
                 # Held until they are on the disk, so that a failed write can be tried again.
