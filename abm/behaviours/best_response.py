@@ -38,7 +38,8 @@ class BestResponse(Behaviour):
         who = indices_of(deciders(games))
         if all(game.independent and not game.agents for game in games):
             # The order makes no difference, and nobody has a reason to choose twice.
-            payoffs = by_task([game.fixed_payoffs(who) for game in games])
+            nobody = np.zeros(actions.shape[1], dtype=bool)
+            payoffs = by_task([g.payoffs_given(who, nobody, g.totals(nobody)) for g in games])
             actions[:, who] = choose(who, actions[:, who], payoffs)
             return Settlement(actions, settled=True)
         for _ in range(self.max_passes):

@@ -133,22 +133,14 @@ class Game:
         """The totals of the coalition of these devices. The first is its size."""
         return self.posting.totals(joined)
 
-    def fixed_payoffs(self, who: Ints) -> Payoffs:
-        """What each device expects in an `independent` game, where no coalition need be named."""
-        join, buy = np.full((2, len(who)), -np.inf)
-        stakes, joins = self.job_costs[who], indices_of(self.invited[who])
-        asked = who[joins]
-        with blame("mechanism", self.posting.mechanism, self.seen.round):
-            rewards = checked_quote(self.terms, asked, _ANY_COALITION).reward
-        join[joins] = self.expected_rewards(asked, np.asarray(rewards)) - stakes[joins]
-        return Payoffs(join, buy, TIE * stakes)
-
     def payoffs_given(self, who: Ints, joined: Mask, totals: Floats) -> Payoffs:
         """What each device expects if it alone departs from a coalition with these totals."""
         return self.payoffs_among(who, joined[who], totals[None], np.zeros_like(who))
 
     def payoffs_among(self, who: Ints, members: Mask, totals: Floats, faced: Ints) -> Payoffs:
         """The same, where `who[k]` faces row `faced[k]` of `totals`, and is in it if a member."""
+        if self.independent:
+            return self._fixed_payoffs(who)
         asked, copies = self._distinct(who, situations=2 * faced + members)
         others = self._others(who[asked], members[asked], totals, faced[asked])
         return Payoffs(*(field[copies] for field in self._prospects(who[asked], others)[0]))
@@ -163,6 +155,16 @@ class Game:
     def unless_free_riding[A: (Floats, Ints)](self, values: A) -> A:
         """Each device's value, or 0 for a free rider."""
         return values * ~self.free_riders if any_of(self.free_riders) else values
+
+    def _fixed_payoffs(self, who: Ints) -> Payoffs:
+        """What each device expects in an `independent` game, where no coalition need be named."""
+        join, buy = np.full((2, len(who)), -np.inf)
+        stakes, joins = self.job_costs[who], indices_of(self.invited[who])
+        asked = who[joins]
+        with blame("mechanism", self.posting.mechanism, self.seen.round):
+            rewards = checked_quote(self.terms, asked, _ANY_COALITION).reward
+        join[joins] = self.expected_rewards(asked, np.asarray(rewards)) - stakes[joins]
+        return Payoffs(join, buy, TIE * stakes)
 
     def _others(self, who: Ints, members: Mask, totals: Floats, faced: Ints) -> Floats:
         others: Floats = totals.T.take(faced, axis=1).T

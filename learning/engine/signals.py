@@ -18,8 +18,10 @@ from learning.engine.threads import ThreadPool
 from learning.engine.trainer import Updates
 from learning.records import SKETCH_SIZE, Floats, Integers, Signal, UpdateSignals
 
-MODELS_AT_ONCE, WEIGHTS_AT_ONCE = 8, 2**15
-"""A group has so many updates or, if they are tiny and calls cost most, so many weights."""
+FEWEST_AT_ONCE, MOST_AT_ONCE = 8, 64
+"""Updates in a group. The most bounds the outputs that scoring a group holds."""
+WEIGHTS_AT_ONCE = 2**15
+"""With tiny updates calls cost most, so a group grows to this many weights."""
 MOST_MIXED = 2**20
 """Up to this many outputs of linear models, mixing them is quicker than running a mean model."""
 _OF_DIRECTION = {"norms", "sketches", "cosines", "model_cosines"}
@@ -140,7 +142,7 @@ class Meter:
 
 def groups(count: int, weights: int) -> list[slice]:
     """Few enough updates, of so many weights each, to write out at once."""
-    size = min(max(MODELS_AT_ONCE, WEIGHTS_AT_ONCE // weights), 8 * MODELS_AT_ONCE)
+    size = min(max(FEWEST_AT_ONCE, WEIGHTS_AT_ONCE // weights), MOST_AT_ONCE)
     return [slice(first, first + size) for first in range(0, count, size)]
 
 

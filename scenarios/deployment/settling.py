@@ -117,10 +117,6 @@ class _RemoteGame(Game):
 
     known: _Knowledge
 
-    def fixed_payoffs(self, who: Ints) -> Payoffs:
-        nobody = np.zeros(len(self.costs), dtype=bool)
-        return self.payoffs_given(who, nobody, self.totals(nobody))
-
     def payoffs_among(self, who: Ints, members: Mask, totals: Floats, faced: Ints) -> Payoffs:
         posting, others = self.posting, self._others(who, members, totals, faced)
         expected, (rewards, prices) = self._prospects(who, others, quoting=True)

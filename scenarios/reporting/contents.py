@@ -39,11 +39,15 @@ def curves_of(rounds: pd.DataFrame, columns: Iterable[str], against: str) -> Ite
         yield _curve(CURVES.get(y, "curves"), chosen, y)
     y = next((column for column in CURVES if rounds[column].notna().any()), "steps_delivered")
     for x, (name, *_) in _SPENT.items():
-        repeated = x == chosen and y in columns
-        if x == "clock_seconds" != chosen:  # If all rounds last alike, time only renames them.
-            repeated = bool(np.allclose(pace := rounds[x] / rounds["round"], pace.mean()))
+        repeated = y in columns if x == chosen else x == "clock_seconds" and _last_alike(rounds)
         if rounds[x].fillna(0).any() and rounds["round"].max() > 1 and not repeated:
             yield _curve(name, x, y)
+
+
+def _last_alike(rounds: pd.DataFrame) -> bool:
+    """If so, time only renames the rounds."""
+    pace = rounds["clock_seconds"] / rounds["round"]
+    return bool(np.allclose(pace, pace.mean()))
 
 
 def _curve(name: str, x: str, y: str) -> Curve:

@@ -71,7 +71,9 @@ class _Stream:
         folder.start(model.round)
         # A million devices take as long to write as half a round, which need not wait for that.
         writer = ThreadPoolExecutor(1)
-        self.population_written = writer.submit(folder.add_population, population_table(model.population))
+        self.population_written = writer.submit(
+            folder.add_population, population_table(model.population)
+        )
         writer.shutdown(wait=False)
 
     def play(self, watch: Watcher | None) -> None:
