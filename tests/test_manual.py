@@ -37,6 +37,21 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
+def program_of(page):
+    """One script for the whole page, so that no block of Python runs twice."""
+    lines = ["import pathlib as _pathlib, subprocess as _subprocess"]
+    for language, body in BLOCK.findall(page.read_text("utf-8")):
+        if named := re.match(r"# ([\w./-]+\.\w+)\n", body):
+            lines.append(f"(_file := _pathlib.Path({named[1]!r})).parent.mkdir(exist_ok=True)")
+            lines.append(f"_file.write_text({body[named.end() :]!r}, 'utf-8')")
+        elif language == "python":
+            lines.append(body)
+        elif language == "console":
+            for command in re.findall(r"^\$ (.*)", body.replace("\\\n", " "), re.MULTILINE):
+                lines.append(f"_subprocess.run({command!r}, shell=True, check=True)")
+    return "\n".join(lines)
+
+
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
     """The environment of a user who has installed the wheel."""
@@ -52,27 +67,11 @@ def test_a_page_runs(page, installed, tmp_path):
     if page.name in NEEDS_EXTRA:
         pytest.importorskip(NEEDS_EXTRA[page.name])
 
-    def shell(command):
-        done = subprocess.run(
-            command, shell=True, cwd=tmp_path, env=installed, capture_output=True, text=True
-        )
-        assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
-
-    script, pending = "", False
-    for language, body in [*BLOCK.findall(page.read_text("utf-8")), ("console", "")]:
-        if named := re.match(r"# ([\w./-]+\.\w+)\n", body):
-            file = tmp_path / named[1]
-            file.parent.mkdir(exist_ok=True)
-            file.write_text(body[named.end() :], encoding="utf-8")
-        elif language == "python":
-            script, pending = script + body, True
-        elif language == "console":
-            if pending:
-                (tmp_path / "page.py").write_text(script, encoding="utf-8")
-                shell("python page.py")
-                pending = False
-            for command in re.findall(r"^\$ (.*)", body.replace("\\\n", " "), re.MULTILINE):
-                shell(command)
+    (tmp_path / "page.py").write_text(program_of(page), encoding="utf-8")
+    done = subprocess.run(
+        "python page.py", shell=True, cwd=tmp_path, env=installed, capture_output=True, text=True
+    )
+    assert done.returncode == 0, f"{done.stdout}\n{done.stderr}"
 
 
 def test_the_wheel_is_what_runs_and_is_whole(installed, tmp_path):

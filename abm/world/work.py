@@ -60,14 +60,15 @@ def deliver(
     rng: np.random.Generator,
 ) -> Delivery:
     """The fate of the joiners' work. `steps` and `due` are theirs; `idle` ones send no steps."""
-    done = rounded_steps(steps, who, len(idle), rng)
+    size = len(idle)
+    done = rounded_steps(steps, who, size, rng)
     if done.sum() > MAX_STEPS:
         raise RunError(f"a round buys {done.sum():.3g} SGD steps, over the limit of {MAX_STEPS:,}")
 
     fates = ~punctual(due, deadline) * _DEADLINE
     fates[conditions.cut_off[who]] = _OUTAGE
     fates[conditions.breaks_down[who]] = _BREAKDOWN
-    lost, sent, seconds = (np.zeros(len(idle), kind) for kind in (np.int8, np.int64, np.float64))
+    lost, sent, seconds = np.zeros(size, np.int8), np.zeros(size, np.int64), np.zeros(size)
     lost[who], sent[who], seconds[who] = fates, done * (fates == _NONE), due
     waits = np.minimum(due, deadline or np.inf)
     return Delivery(sent > 0, sent * ~idle, lost, seconds, waits[np.isfinite(waits)].max(initial=0))

@@ -66,8 +66,11 @@ class History:
         last_gains[who] = gained
         evidence[who] += weights
         weighted_sums[who] += weights * yields
-        running = self.observations + joined, last_gains, evidence, weighted_sums
-        return type(self)((*self.recent, latest)[-window:], *map(read_only, running))
+        return type(self)(
+            (*self.recent, latest)[-window:],
+            read_only(self.observations + joined),
+            *map(read_only, (last_gains, evidence, weighted_sums)),
+        )
 
     def yields(self) -> Floats:
         """The recent rounds as a (rounds, devices) matrix, with NaN for what is missing."""

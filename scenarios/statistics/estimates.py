@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import special
+lazy from scipy import special
 
 from abm.metrics import YES_NO, metric
 from mechanisms.arrays import Floats, Ints, Mask

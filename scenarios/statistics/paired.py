@@ -6,7 +6,7 @@ from math import nan
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from mechanisms.arrays import Floats
 from scenarios.statistics.estimates import ALPHA, DUST, mean_interval

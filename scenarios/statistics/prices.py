@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+lazy from scipy import special
 
 from mechanisms.arrays import Floats
 from scenarios.statistics.estimates import ALPHA

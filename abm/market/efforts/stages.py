@@ -14,6 +14,8 @@ from mechanisms.arrays import Mask
 from mechanisms.records.outcome import JOIN
 
 _MOST_TURNS = 60
+_MOST_FAILURES = 3
+"""Turns that find no equilibrium. Each is slow, and one leaves the round unsettled anyway."""
 
 
 def settle_efforts(
@@ -28,23 +30,23 @@ def settle_efforts(
         return list(games), settle(games)
     ruled = np.array([[bool(game.terms.rules)] for game in games])
     out = np.zeros((len(games), len(games[0].costs)), dtype=bool)
-    movers, last_count, settled = out.shape[1], np.inf, True
+    movers, last_count, failures = out.shape[1], np.inf, 0
     for turn in count():
         # If devices are still coming and going, those that are out stay out, which must end.
-        final = turn >= _MOST_TURNS
+        final = turn >= _MOST_TURNS or failures >= _MOST_FAILURES
         chosen = [answered(g, row, may_return=not final) for g, row in zip(games, out, strict=True)]
         played = [game for game, _ in chosen]
         decided = settle(played)
         jobs = np.array([game.terms.work > 0 for game in played]) & ruled
         miscounted = jobs & ((decided.actions == JOIN) == out)
-        settled &= not final and all(found for _, found in chosen)
+        failures += not all(found for _, found in chosen)
         if not len(who := np.flatnonzero(miscounted.any(axis=0))):
             break
         if len(who) >= last_count:
             movers = max(min(movers, len(who)) // 2, 1)
         last_count, moving = len(who), who if final else who[:movers]
         out[:, moving] ^= miscounted[:, moving]
-    return played, Settlement(decided.actions, settled and decided.settled)
+    return played, Settlement(decided.actions, decided.settled and not (final or failures))
 
 
 def answered(game: Game, out: Mask, *, may_return: bool) -> tuple[Game, bool]:
