@@ -2,13 +2,20 @@
 
 import inspect
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-# These need extras, or start something when they are imported.
-APART = {"dashboard", "deployment", "environments", "cluster", "__main__"}
+EXTRAS = {
+    "dashboard": "solara",
+    "deployment": "flwr",
+    "environments": "gymnasium",
+    "cluster": "distributed",
+    "remote": "distributed",
+}
+APART = {"__main__"} | {part for part, library in EXTRAS.items() if not find_spec(library)}
 
 
 def callables_of(module):

@@ -6,7 +6,11 @@ import pytest
 import torch
 
 from learning.engine.scoring import EvalSet
+from learning.engine.stacked import StackedTrainer
 from learning.engine.threads import ThreadPool
+from learning.models import Layout, plain_module
+from learning.settings import Lenet, Mlp
+from learning.shapes import plan
 
 
 @pytest.mark.parametrize("samples", [1, 9, 700, 5001])
@@ -23,3 +27,17 @@ def test_scores_where_outputs_tie(samples, classes):
     assert scored.accuracies(model[None]).tolist() == [accuracy]
     loss = torch.nn.functional.cross_entropy(outputs.double(), targets).item()
     assert score.loss == pytest.approx(loss, rel=1e-6)
+
+
+@pytest.mark.parametrize("samples", [1, 15, 16, 17, 33, 100])
+@pytest.mark.parametrize("model", [Mlp(), Lenet()], ids=lambda model: model.kind)
+def test_blocks_give_each_sample_its_own_outputs(monkeypatch, samples, model):
+    monkeypatch.setattr("learning.engine.stacked.ROOM", 1)
+    torch.manual_seed(samples)
+    layers, inputs = plan(model, (2, 13, 11), 3), torch.randn(samples, 2, 13, 11)
+    modules = [plain_module(layers) for _ in range(2)]
+    layout = Layout(modules[0])
+    stack = torch.stack([layout.join(module.state_dict()) for module in modules])
+    found = StackedTrainer(layers, layout, inputs.device).predict(stack, inputs)
+    expected = torch.stack([module.double()(inputs.double()).T for module in modules])
+    torch.testing.assert_close(found.double(), expected, atol=2e-6, rtol=0)

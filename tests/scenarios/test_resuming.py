@@ -122,6 +122,18 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch, writes):
     assert_same(tmp_path / "out", tmp_path / "whole")
 
 
+def test_no_round_is_stored_without_its_population(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("scenarios.runs.storage.RunFolder.add_population", refuse)
+        with pytest.raises(OSError, match="Input/output"):
+            run(world(), tmp_path)
+    assert list(tmp_path.rglob("*.parquet")) == []
+    assert len(run(world(), tmp_path).rounds) == 8
+
+
 def test_checkpoints_are_neither_dropped_nor_given_to_another_scenario(tmp_path):
     interrupt(world(), tmp_path, 3)
     with pytest.raises(InputError, match="add --resume"):
