@@ -68,11 +68,11 @@ def cell(world, mechanism, budget):
     return load(name, settings | {"mechanism": mechanism, "market.budget": budget})
 
 
-def tuned_model(world, mechanism, budget, seed):
+def tuned_model(world, mechanism, budget, **seeding):
+    """Mesa would overwrite a parameter that is named `seed`."""
     from abm import FederatedModel
 
-    scenario = cell(world, mechanism, budget).model_copy(update={"seed": seed})
-    return FederatedModel(scenario, check=False)
+    return FederatedModel(cell(world, mechanism, budget), check=False, **seeding)
 
 
 def with_mesa(world, seeds, workers, *, tuned):
