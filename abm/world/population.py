@@ -137,7 +137,7 @@ class Population:
 
         size, stations = len(columns["group"]), scenario.network.edge_stations
         if region_sizes is None:
-            edge = np.resize(np.arange(stations), size)
+            edge = np.arange(size) % stations
         else:
             edge = stream(scenario.seed, "regions").permutation(
                 np.arange(stations).repeat(region_sizes)

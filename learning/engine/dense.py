@@ -1,24 +1,17 @@
-"""A dense layer for a stack of clients. Signals are (client, feature, sample).
-
-Making or dropping a tensor hands Python's lock to another thread, and waiting for it back costs
-more than a small product. So a layer lists its calls, on buffers that serve step after step.
-"""
+"""A dense layer for a stack of clients. Signals are (client, feature, sample)."""
 
 from functools import partial
 
 import torch
 from torch import Tensor
 
+from learning.engine.layer import Layer, through_relu
 from learning.engine.parameters import LowRankWeights, StackedWeights
-from learning.engine.products import Call, prepare_product, run
+from learning.engine.products import Call, prepare_product
 
 
-class Dense:
-    """y = W x + b, then ReLU unless it is the last layer.
-
-    It lists its calls anew when it is given another tensor. Until then, each pass overwrites the
-    signal that the last one returned.
-    """
+class Dense(Layer):
+    """y = W x + b, then ReLU unless it is the last layer."""
 
     def __init__(
         self,
@@ -30,22 +23,6 @@ class Dense:
     ) -> None:
         """`bias` is a column."""
         self._weight, self._bias, self._first, self._last = weight, bias, first, last
-        self._given: Tensor | None = None
-        self._returned: Tensor | None = None
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if inputs is not self._given:
-            self._given, self._returned = inputs, None
-            self._forward = self._list_forward(inputs)
-        run(self._forward)
-        return self._outputs
-
-    def backward(self, deltas: Tensor) -> Tensor:
-        """Take a step. `deltas` is -rate times the gradient at the outputs; return the inputs'."""
-        if deltas is not self._returned:
-            self._returned, self._backward = deltas, self._list_backward(deltas)
-        run(self._backward)
-        return self._below
 
     def _list_forward(self, inputs: Tensor) -> list[Call]:
         self._inputs = inputs
@@ -77,8 +54,3 @@ class Dense:
             partial(torch.sum, deltas, 2, keepdim=True, out=summed),
             partial(self._bias.add, summed),
         ]
-
-
-def through_relu(deltas: Tensor, outputs: Tensor) -> None:
-    """Overwrite a ReLU's output with `deltas` where it is positive, and with 0 elsewhere."""
-    torch.ops.aten.threshold_backward.grad_input(deltas, outputs, 0, grad_input=outputs)

@@ -12,6 +12,7 @@ from learning.engine.batches import Batches
 from learning.engine.conv.layer import ConvPool
 from learning.engine.conv.patches import PATCH
 from learning.engine.dense import Dense
+from learning.engine.layer import Layer
 from learning.engine.local_sgd import LocalRule, LocalSgd
 from learning.engine.parameters import LowRankWeights, StackedWeights, WeightsWithGradient
 from learning.engine.products import suits_onednn
@@ -83,9 +84,9 @@ class StackedTrainer:
         if overlaps + 50_000 * steps < inputs * outputs * (12 + 4 * steps):
             return True
         # Several batches at once make products that are large enough for oneDNN's full speed.
-        half = min(outputs // 2, 128) // width
-        is_large = suits_onednn(inputs * outputs * half * width // 2)
-        return self._on_cpu and is_large and steps <= 2 * half
+        batches = min(outputs // 2, 128) // width
+        is_large = suits_onednn(inputs * outputs * batches * width // 2)
+        return self._on_cpu and is_large and steps <= 2 * batches
 
     @torch.inference_mode()
     def train(self, start: Tensor, inputs: Tensor, batches: Batches, rule: LocalRule) -> Updates:
@@ -162,10 +163,10 @@ class StackedTrainer:
         if not self._plan.convolutions:  # The inputs are read in place.
             most = self._room // (len(models) * sum(self._plan.widths[1:]))
             for block in _blocks(len(inputs), most):
-                outputs[:, :, block] = _forward(
-                    layers, samples[block].T.expand(len(models), -1, -1)
-                )
+                batch = samples[block].T.expand(len(models), -1, -1)
+                outputs[:, :, block] = _forward(layers, batch)
             return outputs
+        # Convolutions have many calls, which they keep if every block comes in one buffer.
         blocks = _blocks(len(inputs), self._room // 3 // self._signals)
         buffer = torch.empty_like(samples[blocks[0]])
         batch = buffer.T.expand(len(models), -1, -1)
@@ -183,8 +184,8 @@ class StackedTrainer:
 
     def _layers(
         self, parameters: Sequence[StackedWeights | LowRankWeights], *, training: bool
-    ) -> list[ConvPool | Dense]:
-        layers: list[ConvPool | Dense] = []
+    ) -> list[Layer]:
+        layers: list[Layer] = []
         shapes, last = self._plan.convolutions, len(parameters) // 2 - 1
         for index, (weight, bias) in enumerate(zip(parameters[::2], parameters[1::2], strict=True)):
             assert isinstance(bias, StackedWeights)
@@ -198,7 +199,7 @@ class StackedTrainer:
         return layers
 
 
-def _forward(layers: Sequence[ConvPool | Dense], signal: Tensor) -> Tensor:
+def _forward(layers: Sequence[Layer], signal: Tensor) -> Tensor:
     for layer in layers:
         signal = layer.forward(signal)
     return signal

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from learning.engine.conv.kernels import Calls, DirectConv, FourierConv
 from learning.engine.conv.patches import matching, new_halves, shifts
-from learning.engine.dense import through_relu
+from learning.engine.layer import Layer, through_relu
 from learning.engine.parameters import StackedWeights
 from learning.engine.products import Call, run
 from learning.shapes import Convolution
@@ -17,12 +17,8 @@ BLOCK_ROOM = 2**17
 """Numbers in the pooling windows of the clients in one block. A GPU takes all clients at once."""
 
 
-class ConvPool:
-    """Signals are (client, channel, row, column, sample), in any memory order.
-
-    Like `Dense`, it lists its calls anew when it is given another tensor, and each pass overwrites
-    the signal that the last one returned.
-    """
+class ConvPool(Layer):
+    """Signals are (client, channel, row, column, sample), in any memory order."""
 
     def __init__(
         self,
@@ -37,22 +33,6 @@ class ConvPool:
         self._first, self._training = first, training
         self._shifts = shifts(shape, weight.live.device, down=first)
         self._buffers: ConvBuffers | None = None
-        self._given: Tensor | None = None
-        self._returned: Tensor | None = None
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if inputs is not self._given:
-            self._given, self._returned = inputs, None
-            self._forward = self._list_forward(inputs)
-        run(self._forward)
-        return self._outputs
-
-    def backward(self, deltas: Tensor) -> Tensor:
-        """Take a step. `deltas` is -rate times the gradient at the outputs; return the inputs'."""
-        if deltas is not self._returned:
-            self._returned, self._backward = deltas, self._list_backward(deltas)
-        run(self._backward)
-        return self._below
 
     def _list_forward(self, inputs: Tensor) -> list[Call]:
         count, buffers = len(inputs), self._buffers
