@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 from time import monotonic
 from typing import Any
 from uuid import uuid4
@@ -74,7 +75,9 @@ class ClusterWorkers:
         finished: list[Run] = []
         task = self._client.submit(play, Batch(key, batch, self._parcel, self._limit), key=key)
         self._tasks[key] = task, hear
-        task.add_done_callback(settle)
+        # Dask has one thread for all callbacks of the process, and a fetch may never return: if
+        # the result is lost with its worker, or the client closes meanwhile.
+        task.add_done_callback(lambda done: Thread(target=settle, args=[done], daemon=True).start())
         return future
 
     def _ask(self) -> None:

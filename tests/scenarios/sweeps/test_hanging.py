@@ -2,12 +2,14 @@
 
 import time
 from pathlib import Path
+from threading import Event
 
 import psutil
 import pytest
 
 from scenarios import InputError, load, read_sweep, sweep
 from scenarios.commands.sweep import watching
+from scenarios.sweeps.dispatch import Job
 from scenarios.sweeps.runner import Tally, open_runner
 from tests.scenarios.sweeps.test_workers import grid, is_gone, until
 
@@ -119,6 +121,30 @@ def test_a_killed_sweep_leaves_nothing_on_the_cluster(cluster):
     with cluster_workers(cluster.scheduler_address, [], [], Path("out"), None) as workers:
         workers._client.close()
         until(lambda: not list(Path("dask").rglob("flabm-*")))
+
+
+def test_a_result_that_never_arrives_holds_up_no_later_sweep(cluster, monkeypatch):
+    from distributed import Future
+
+    from scenarios.sweeps.cluster import cluster_workers
+
+    def never(_):
+        waiting.set()
+        over.wait()
+
+    def watch(tally):
+        assert tally.seconds < 60
+
+    waiting, over, address = Event(), Event(), cluster.scheduler_address
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(Future, "result", never)
+            with cluster_workers(address, [], [], Path("out"), None) as workers:
+                workers.submit([Job("", 0, "{}")], print)
+                until(waiting.is_set)
+        assert set(sweep(grid(1), "out", scheduler=address, watch=watch).runs.status) == {"ok"}
+    finally:
+        over.set()
 
 
 @pytest.mark.parametrize("scheduler_knows", [True, False])
