@@ -23,3 +23,46 @@ def test_a_large_batch_finds_peaks_at_the_start_beside_it_and_beyond_a_fall(thor
     nearest = peaks.clip(0, 1)
     assert points == pytest.approx(np.where(far_height > 0, 0.755, nearest), abs=1e-6)
     assert values == pytest.approx(np.where(far_height > 0, 1, -np.abs(nearest - peaks)), abs=1e-4)
+
+
+SHAPES = {  # Each is highest at a distance of 0.
+    "smooth": lambda distance: np.exp(2 * distance) - np.exp(4 * distance) / 2,
+    "flat-topped": lambda distance: -(distance**4),
+    "kink": lambda distance: np.minimum(distance, -3 * distance),
+    "cliff": lambda distance: np.where(distance > 0, -np.inf, -((distance - 0.01) ** 2)),
+    "kink just before a smooth peak": lambda distance: (
+        -((distance - 1e-5) ** 2) - np.maximum(distance, 0)
+    ),
+}
+
+
+def search_mixed(shapes, thorough):
+    """The errors of 6,000 devices' points and values, and how many values each one took."""
+    rng, devices = np.random.default_rng(1), 6000
+    peaks, kinds = rng.uniform(-3.9, 4.2, devices), rng.integers(len(shapes), size=devices)
+    calls = np.zeros(devices)
+
+    def value(points, places):
+        return np.choose(kinds[places], [SHAPES[name](points - peaks[places]) for name in shapes])
+
+    def objectives(places):
+        def objective(points):
+            calls[places] += len(points[0])
+            return value(points[0], places)
+
+        return objective
+
+    (points,), values = maximise(objectives, [(-4, 4)], devices, thorough=thorough)
+    return points - np.minimum(peaks, 4), values - value(points, slice(None)), calls
+
+
+@pytest.mark.parametrize("thorough", [False, True])
+def test_smooth_peaks_kinks_and_cliffs_in_one_large_batch(thorough):
+    misses, misstatements, _ = search_mixed(SHAPES, thorough)
+    assert np.abs(misses).max() <= 1e-7
+    assert np.abs(misstatements).max() <= 1e-12
+
+
+def test_a_smooth_peak_takes_fewer_values_than_a_kink():
+    smooth, kinked = (search_mixed([name], False)[2].mean() for name in ("smooth", "kink"))
+    assert smooth < 0.6 * kinked

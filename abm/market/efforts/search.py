@@ -8,10 +8,11 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from mechanisms.arrays import Floats, Ints, indices_of
+from mechanisms.arrays import Floats, Ints, Mask, indices_of
 
 Box = Sequence[tuple[float, float]]
 Objective = Callable[[Sequence[Floats]], Floats]
@@ -22,6 +23,16 @@ Objectives = Callable[[Ints | slice], Objective]
 _OUTER_RESOLUTION = 1e-7
 _POINTS_PER_CALL = 4096
 """Fewer would leave NumPy waiting for Python, so small batches get finer grids."""
+_NEAR, _NEWTON_STEPS = 0.07, (3e-2, 1e-3, 1e-5)
+"""The radius from which Newton's method sets out, and the widths of its central differences."""
+
+
+class _Bracket(NamedTuple):
+    """For each search: the best point so far, how far off the peak may be, and the value there."""
+
+    centres: list[Floats]
+    radii: list[float]
+    best: Floats
 
 
 def resolution(devices: int) -> float:
@@ -89,33 +100,83 @@ def _zoom_on_some(
         sought[falling] = ~(highest < best[falling])
     points = np.full(devices, float(low))
     if len(rest := indices_of(sought)):
-        (points[rest],), best[rest] = _zoom(objectives(rest), box, rest.shape, sides, finest)
+        objective = objectives(rest)
+        (near,), radii, top = _narrowed(
+            objective, box, _first_grid(objective, box, rest.shape, sides[0]), sides[1], _NEAR
+        )
+        points[rest], best[rest], found = _smooth_peaks(objective, box, near, radii[0], finest)
+        if len(kinked := indices_of(~(found & (best[rest] >= top)))):
+            rest, bracket = rest[kinked], _Bracket([near[kinked]], radii, top[kinked])
+            (points[rest],), _, best[rest] = _narrowed(
+                objectives(rest), box, bracket, sides[1], finest
+            )
     return [points], best
+
+
+def _smooth_peaks(
+    objective: Objective, box: Box, near: Floats, radius: float, finest: float
+) -> tuple[Floats, Floats, Mask]:
+    """Newton's method within `radius`: points, their values, and which are peaks within `finest`.
+
+    Where it works, it needs a third of the values that ever finer grids do.
+    """
+
+    def around(at: Floats, step: float) -> tuple[Floats, Floats]:
+        three = _within(at + np.array([[-step], [0], [step]]), *box[0])
+        return three, _spread(objective([three]), three.shape)
+
+    at, ends = near, [_within(near + side, *box[0]) for side in (-radius, radius)]
+    for step in _NEWTON_STEPS:
+        below, value, above = around(at, step)[1]
+        with np.errstate(all="ignore"):
+            moved = at + step / 2 * (above - below) / (2 * value - above - below)
+        at = np.fmin(np.fmax(moved, ends[0]), ends[1])  # Unlike `clip`, these drop a NaN.
+    three, values = around(at, finest)
+    return at, values[1], ((values < values[1]) | (three == at)).all(axis=0)
 
 
 def _zoom(
     objective: Objective, box: Box, shape: tuple[int, ...], sides: Sequence[int], finest: float
 ) -> tuple[list[Floats], Floats]:
     """`sides` are the points along each coordinate of the first grid, and of the later ones."""
-    centres = [np.array((low + high) / 2) for low, high in box]
-    radii = [(high - low) / 2 for low, high in box]
-    best, column = np.full(shape, -np.inf), (-1, *[1] * len(shape))
-    points, first = sides[0], True
-    while first or max(radii) > finest:
-        offsets, ranks = _grid(len(box), points, whole=first)
-        moves = [radius * along for radius, along in zip(radii, offsets, strict=True)]
-        axes = list(zip(centres, moves, box, strict=True))
-        grid = [_within(at + move[1:].reshape(column), *ends) for at, move, ends in axes]
-        values = _spread(objective(grid), (len(ranks), *shape))
-        top = values.max(axis=0)
-        # Several times as fast as argmax along the first axis, and it finds the last of a tie.
-        winner = ((values == top) * ranks.reshape(column)).max(axis=0) * (top > best)
-        centres = [_within(at + move.take(winner), *ends) for at, move, ends in axes]
-        best = np.maximum(best, top)
-        # With several coordinates the peak may lie beyond the winner's neighbours.
-        radii = [radius * min(len(box), 2) * 2 / (points - 1) for radius in radii]
-        points, first = sides[1], False
+    first = _first_grid(objective, box, shape, sides[0])
+    centres, _, best = _narrowed(objective, box, first, sides[1], finest)
     return centres, best
+
+
+def _first_grid(objective: Objective, box: Box, shape: tuple[int, ...], points: int) -> _Bracket:
+    centres = [np.array((low + high) / 2) for low, high in box]
+    whole = _Bracket(centres, [(high - low) / 2 for low, high in box], np.full(shape, -np.inf))
+    return _next_grid(objective, box, whole, points, whole=True)
+
+
+def _narrowed(
+    objective: Objective, box: Box, bracket: _Bracket, points: int, radius: float
+) -> _Bracket:
+    while max(bracket.radii) > radius:
+        bracket = _next_grid(objective, box, bracket, points, whole=False)
+    return bracket
+
+
+def _next_grid(
+    objective: Objective, box: Box, bracket: _Bracket, points: int, *, whole: bool
+) -> _Bracket:
+    centres, radii, best = bracket
+    column = (-1, *[1] * best.ndim)
+    offsets, ranks = _grid(len(box), points, whole=whole)
+    moves = [radius * along for radius, along in zip(radii, offsets, strict=True)]
+    axes = list(zip(centres, moves, box, strict=True))
+    grid = [_within(at + move[1:].reshape(column), *ends) for at, move, ends in axes]
+    values = _spread(objective(grid), (len(ranks), *best.shape))
+    top = values.max(axis=0)
+    # Several times as fast as argmax along the first axis, and it finds the last of a tie.
+    winner = ((values == top) * ranks.reshape(column)).max(axis=0) * (top > best)
+    return _Bracket(
+        [_within(at + move.take(winner), *ends) for at, move, ends in axes],
+        # With several coordinates the peak may lie beyond the winner's neighbours.
+        [radius * min(len(box), 2) * 2 / (points - 1) for radius in radii],
+        np.maximum(best, top),
+    )
 
 
 def _spread(values: Floats, shape: tuple[int, ...]) -> Floats:
