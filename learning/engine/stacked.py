@@ -83,10 +83,9 @@ class StackedTrainer:
         overlaps = steps * (steps - 1) / 2 * width**2 * (inputs + outputs)
         if overlaps + 50_000 * steps < inputs * outputs * (12 + 4 * steps):
             return True
-        # Several batches at once make products that are large enough for oneDNN's full speed.
-        batches = min(outputs // 2, 128) // width
-        is_large = suits_onednn(inputs * outputs * batches * width // 2)
-        return self._on_cpu and is_large and steps <= 2 * batches
+        # All batches at once make products that are large enough for oneDNN's full speed.
+        most = min(outputs, 256)
+        return self._on_cpu and steps * width <= most and suits_onednn(inputs * outputs * most // 4)
 
     @torch.inference_mode()
     def train(self, start: Tensor, inputs: Tensor, batches: Batches, rule: LocalRule) -> Updates:
