@@ -65,4 +65,34 @@ def test_smooth_peaks_kinks_and_cliffs_in_one_large_batch(thorough):
 
 def test_a_smooth_peak_takes_fewer_values_than_a_kink():
     smooth, kinked = (search_mixed([name], False)[2].mean() for name in ("smooth", "kink"))
-    assert smooth < 0.6 * kinked
+    assert smooth < 0.7 * kinked
+
+
+def test_rounding_in_a_curve_is_not_taken_for_a_peak():
+    costs = np.random.default_rng(2).uniform(1, 3, 5000)
+
+    def objectives(places):
+        return lambda at: 3 * np.exp(at[0]) - costs[places] * np.exp(at[0]).astype(np.float32) ** 2
+
+    (points,), _ = maximise(objectives, [(-4, 4)], len(costs), thorough=True)
+    assert np.exp(points) == pytest.approx(1.5 / costs, rel=2e-3)
+
+
+@pytest.mark.parametrize("devices", [300, 5000])
+@pytest.mark.parametrize("sizes", [[0.05], [-0.05], [0.002], [0.03, -0.02, 0.01]], ids=str)
+def test_the_best_effort_under_a_stepped_cost(devices, sizes):
+    costs, edges = np.random.default_rng(3).uniform(1, 3, devices), [0.75, 1, 1.2][: len(sizes)]
+
+    def gain(work, costs):
+        fees = sum(size * (work > edge) for size, edge in zip(sizes, edges, strict=True))
+        return 3 * work - costs * (work**2 + fees)
+
+    def objectives(places):
+        return lambda at: gain(np.exp(at[0]), costs[places])
+
+    (points,), values = maximise(objectives, [(-4, 4)], devices, thorough=True)
+    # The best is where the slope is 0, or on one side of a step.
+    candidates = [1.5 / costs, *edges, *np.add(edges, 1e-12)]
+    best = np.max([gain(work, costs) for work in candidates], axis=0)
+    assert values == pytest.approx(best, abs=1e-6)
+    assert gain(np.exp(points), costs) == pytest.approx(best, abs=1e-6)

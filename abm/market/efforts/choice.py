@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abm.faults import RunError, blame
-from abm.market.efforts.search import Objective, maximise
+from abm.market.efforts.grids import Objective
+from abm.market.efforts.search import maximise
 from abm.market.game import TIE, Game, expected_pay
 from mechanisms import Effort, Menu
 from mechanisms.arrays import Floats, Ints, Mask

@@ -6,33 +6,30 @@ cliffs. So a grid is laid over the box, and then ever finer grids around its bes
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
-from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
+from abm.market.efforts.grids import (
+    Box,
+    Bracket,
+    Objective,
+    clipped,
+    first_grid,
+    narrowed,
+    spread,
+    zoom,
+)
 from mechanisms.arrays import Floats, Ints, Mask, indices_of
 
-Box = Sequence[tuple[float, float]]
-Objective = Callable[[Sequence[Floats]], Floats]
-"""From each coordinate, with candidates along a new first axis, to the values there."""
 Objectives = Callable[[Ints | slice], Objective]
 """From some of the devices' places, to their objective."""
 
 _OUTER_RESOLUTION = 1e-7
 _POINTS_PER_CALL = 4096
 """Fewer would leave NumPy waiting for Python, so small batches get finer grids."""
-_NEAR, _NEWTON_STEPS = 0.07, (3e-2, 1e-3, 1e-5)
+_NEAR, _NEWTON_STEPS = 0.02, (8e-3, 3e-4, 1e-5)
 """The radius from which Newton's method sets out, and the widths of its central differences."""
-
-
-class _Bracket(NamedTuple):
-    """For each search: the best point so far, how far off the peak may be, and the value there."""
-
-    centres: list[Floats]
-    radii: list[float]
-    best: Floats
+_MOST_JUMPS = 64
 
 
 def resolution(devices: int) -> float:
@@ -49,21 +46,24 @@ def maximise(
     as the edge of a deadline, where moves along one axis at a time would stall. A `thorough`
     search begins with a finer grid, so as to pick the highest of several peaks.
     """
-    objective, finest = objectives(slice(None)), resolution(devices)
+    if len(box) == 1:
+        points, values = _along_line(objectives, box, devices, thorough)
+        # A jump makes a second peak. Devices share a curve's jumps, so one's find serves all.
+        for piece in _between_jumps(objectives, box, points) if thorough else []:
+            other, value = _along_line(objectives, [piece], devices, thorough=False)
+            points, values = np.where(value > values, other, points), np.maximum(value, values)
+        return [points], values
+    objective = objectives(slice(None))
     if not box:
         return [], np.broadcast_to(objective([]), (1, devices))[0]
 
     def along_first(
         others: Sequence[Floats], shape: tuple[int, ...]
     ) -> tuple[list[Floats], Floats]:
-        sides = _sides(math.prod(shape), thorough)
-        return _zoom(lambda first: objective([*first, *others]), box[:1], shape, sides, finest)
+        sides, finest = _sides(math.prod(shape), thorough), resolution(devices)
+        return zoom(lambda first: objective([*first, *others]), box[:1], shape, sides, finest)
 
-    if len(box) == 1 and devices >= _POINTS_PER_CALL:
-        return _zoom_on_some(objectives, box, devices, _sides(devices, thorough))
-    if len(box) == 1:
-        return along_first([], (devices,))
-    others, _ = _zoom(
+    others, _ = zoom(
         lambda others: along_first(others, (len(others[0]), devices))[1],
         box[1:],
         (devices,),
@@ -72,6 +72,32 @@ def maximise(
     )
     first, values = along_first(others, (devices,))
     return [*first, *others], values
+
+
+def _along_line(
+    objectives: Objectives, box: Box, devices: int, thorough: bool
+) -> tuple[Floats, Floats]:
+    sides = _sides(devices, thorough)
+    if devices >= _POINTS_PER_CALL:
+        return _zoom_on_some(objectives, box, devices, sides)
+    (points,), values = zoom(objectives(slice(None)), box, (devices,), sides, resolution(devices))
+    return points, values
+
+
+def _between_jumps(objectives: Objectives, box: Box, points: Floats) -> Box:
+    """The pieces of a line between the jumps at which devices have stopped. Usually none."""
+    ((low, high),), gap = box, 2 * resolution(len(points))
+    order = points.argsort()
+    starts = indices_of(np.diff(points[order], prepend=-np.inf) > gap)
+    crowds = np.diff(starts, append=len(points))
+    finders = order[np.sort(starts[(-crowds).argsort(kind="stable")[:_MOST_JUMPS]])]
+    four = clipped(points[finders] + gap * np.array([[-3], [-1], [1], [3]]), low, high)
+    values = spread(objectives(finders)([four]), four.shape)
+    with np.errstate(invalid="ignore"):  # Past a deadline lies no second peak, and this is NaN.
+        before, across, after = np.abs(np.diff(values, axis=0))
+        jumps = points[finders[across > 100 * (before + after) + 1e-9 * np.abs(values[1])]]
+    pieces = zip([low, *jumps + gap], [*jumps - gap, high], strict=True)
+    return [(start, end) for start, end in pieces if start < end and len(jumps)]
 
 
 def _sides(searches: int, thorough: bool) -> tuple[int, int]:
@@ -83,34 +109,34 @@ def _sides(searches: int, thorough: bool) -> tuple[int, int]:
 
 def _zoom_on_some(
     objectives: Objectives, box: Box, devices: int, sides: Sequence[int]
-) -> tuple[list[Floats], Floats]:
-    """`_zoom` along one coordinate, without the devices for which it could only end at the start.
+) -> tuple[Floats, Floats]:
+    """`zoom` along one coordinate, without the devices for which it could only end at the start.
 
     Their values fall from there, and are lower all over the first grid. In a contest, that is most.
     """
     ((low, high),), finest = box, resolution(devices)
     start = np.array([[low], [min(low + finest, high)]])
-    best, beside = _spread(objectives(slice(None))([start]), (2, devices)).copy()
+    best, beside = spread(objectives(slice(None))([start]), (2, devices)).copy()
     sought = ~(beside < best)
     if len(falling := indices_of(~sought)):
         objective, highest = objectives(falling), np.full(len(falling), -np.inf)
         # Two points at a time keep the arrays within the processor's cache.
         for pair in np.linspace(low, high, sides[0])[1:].reshape(-1, 2, 1):
-            highest = np.maximum(highest, _spread(objective([pair]), (2, len(falling))).max(axis=0))
+            highest = np.maximum(highest, spread(objective([pair]), (2, len(falling))).max(axis=0))
         sought[falling] = ~(highest < best[falling])
     points = np.full(devices, float(low))
     if len(rest := indices_of(sought)):
         objective = objectives(rest)
-        (near,), radii, top = _narrowed(
-            objective, box, _first_grid(objective, box, rest.shape, sides[0]), sides[1], _NEAR
+        (near,), radii, top = narrowed(
+            objective, box, first_grid(objective, box, rest.shape, sides[0]), sides[1], _NEAR
         )
         points[rest], best[rest], found = _smooth_peaks(objective, box, near, radii[0], finest)
         if len(kinked := indices_of(~(found & (best[rest] >= top)))):
-            rest, bracket = rest[kinked], _Bracket([near[kinked]], radii, top[kinked])
-            (points[rest],), _, best[rest] = _narrowed(
+            rest, bracket = rest[kinked], Bracket([near[kinked]], radii, top[kinked])
+            (points[rest],), _, best[rest] = narrowed(
                 objectives(rest), box, bracket, sides[1], finest
             )
-    return [points], best
+    return points, best
 
 
 def _smooth_peaks(
@@ -118,84 +144,22 @@ def _smooth_peaks(
 ) -> tuple[Floats, Floats, Mask]:
     """Newton's method within `radius`: points, their values, and which are peaks within `finest`.
 
-    Where it works, it needs a third of the values that ever finer grids do.
+    Where it works, it needs half of the values that ever finer grids do.
     """
 
     def around(at: Floats, step: float) -> tuple[Floats, Floats]:
-        three = _within(at + np.array([[-step], [0], [step]]), *box[0])
-        return three, _spread(objective([three]), three.shape)
+        three = clipped(at + np.array([[-step], [0], [step]]), *box[0])
+        return three, spread(objective([three]), three.shape)
 
-    at, ends = near, [_within(near + side, *box[0]) for side in (-radius, radius)]
+    at, ends = near, [clipped(near + side, *box[0]) for side in (-radius, radius)]
+    converges = np.ones(len(near), dtype=bool)
     for step in _NEWTON_STEPS:
         below, value, above = around(at, step)[1]
         with np.errstate(all="ignore"):
             moved = at + step / 2 * (above - below) / (2 * value - above - below)
-        at = np.fmin(np.fmax(moved, ends[0]), ends[1])  # Unlike `clip`, these drop a NaN.
+        # Unlike `clip`, these drop a NaN.
+        last, at = at, np.fmin(np.fmax(moved, ends[0]), ends[1])
+        # Rounding can look like a peak too, but the moves do not shrink towards it.
+        converges &= np.abs(at - last) < 2 * step
     three, values = around(at, finest)
-    return at, values[1], ((values < values[1]) | (three == at)).all(axis=0)
-
-
-def _zoom(
-    objective: Objective, box: Box, shape: tuple[int, ...], sides: Sequence[int], finest: float
-) -> tuple[list[Floats], Floats]:
-    """`sides` are the points along each coordinate of the first grid, and of the later ones."""
-    first = _first_grid(objective, box, shape, sides[0])
-    centres, _, best = _narrowed(objective, box, first, sides[1], finest)
-    return centres, best
-
-
-def _first_grid(objective: Objective, box: Box, shape: tuple[int, ...], points: int) -> _Bracket:
-    centres = [np.array((low + high) / 2) for low, high in box]
-    whole = _Bracket(centres, [(high - low) / 2 for low, high in box], np.full(shape, -np.inf))
-    return _next_grid(objective, box, whole, points, whole=True)
-
-
-def _narrowed(
-    objective: Objective, box: Box, bracket: _Bracket, points: int, radius: float
-) -> _Bracket:
-    while max(bracket.radii) > radius:
-        bracket = _next_grid(objective, box, bracket, points, whole=False)
-    return bracket
-
-
-def _next_grid(
-    objective: Objective, box: Box, bracket: _Bracket, points: int, *, whole: bool
-) -> _Bracket:
-    centres, radii, best = bracket
-    column = (-1, *[1] * best.ndim)
-    offsets, ranks = _grid(len(box), points, whole=whole)
-    moves = [radius * along for radius, along in zip(radii, offsets, strict=True)]
-    axes = list(zip(centres, moves, box, strict=True))
-    grid = [_within(at + move[1:].reshape(column), *ends) for at, move, ends in axes]
-    values = _spread(objective(grid), (len(ranks), *best.shape))
-    top = values.max(axis=0)
-    # Several times as fast as argmax along the first axis, and it finds the last of a tie.
-    winner = ((values == top) * ranks.reshape(column)).max(axis=0) * (top > best)
-    return _Bracket(
-        [_within(at + move.take(winner), *ends) for at, move, ends in axes],
-        # With several coordinates the peak may lie beyond the winner's neighbours.
-        [radius * min(len(box), 2) * 2 / (points - 1) for radius in radii],
-        np.maximum(best, top),
-    )
-
-
-def _spread(values: Floats, shape: tuple[int, ...]) -> Floats:
-    """An objective that ignores a coordinate gives fewer values than it was asked for."""
-    return values if values.shape == shape else np.broadcast_to(values, shape)
-
-
-def _within(points: Floats, low: float, high: float) -> Floats:
-    return points.clip(low, high, out=points)
-
-
-@cache
-def _grid(dimensions: int, points: int, *, whole: bool) -> tuple[Floats, Ints]:
-    """A grid on [-1, 1] with a row per coordinate, and its points' places, after a 0 for no move.
-
-    Later grids skip the points already known.
-    """
-    steps = np.linspace(-1, 1, points)
-    if dimensions == 1 and not whole:
-        steps = np.delete(steps, [0, points // 2, points - 1])
-    offsets = np.array([(0,) * dimensions, *product(steps, repeat=dimensions)]).T
-    return offsets, np.arange(1, offsets.shape[1], dtype=np.int16)
+    return at, values[1], converges & ((values < values[1]) | (three == at)).all(axis=0)
