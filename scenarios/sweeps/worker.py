@@ -19,6 +19,8 @@ def serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    if hasattr(os, "fork"):  # A plug-in's fork that kept the pipe would hide this process's end.
+        os.register_at_fork(after_in_child=lambda: os.dup2(2, replies.fileno(), inheritable=False))
     batches: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, batches), daemon=True).start()
 

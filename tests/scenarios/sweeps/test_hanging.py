@@ -1,6 +1,5 @@
 """Runs that hang or crash, on real processes and on a real Dask cluster on loopback."""
 
-import time
 from pathlib import Path
 from threading import Event
 
@@ -64,6 +63,24 @@ def test_workers_stay_warm_and_a_time_limit_fails_only_the_run_that_hangs():
         failures = [run.failure for run in runner.play(pairs(7, 9, 12))]
     assert failures == [None, "it was stopped at the time limit of 2 s", None]
     assert (len(first), runners()) == (1, set())
+
+
+def test_a_fork_that_outlives_its_worker_hides_no_death():
+    Path("forking.py").write_text(
+        "import os, time\n"
+        "from mechanisms import Mechanism\n"
+        "class Forks(Mechanism):\n"
+        "    def terms(self, seen, state):\n"
+        "        if not os.fork():\n"
+        "            end = time.monotonic() + 60\n"
+        "            while time.monotonic() < end and not os.path.exists('over'):\n"
+        "                time.sleep(0.01)\n"
+        "        os._exit(3)\n"
+    )
+    spec = {"scenario": "world.yaml", "set": {"mechanism": "forking.py:Forks"}, "seeds": 1}
+    result = sweep(spec, "out", workers=1, time_limit=30)
+    Path("over").touch()
+    assert result.failures.reason.tolist() == ["its worker exited (3)"]
 
 
 @pytest.mark.parametrize("limit", [0, -1, float("nan"), float("inf")])
@@ -162,6 +179,7 @@ def test_a_paused_worker_cannot_hang_a_sweep(cluster, monkeypatch, scheduler_kno
             # The worker's one thread is taken, so it holds our task when it pauses.
             paused.append(until(lambda: worker.state.ready))
             pause()
+            Path("paused").touch()
         held.append(len(worker.state.ready))
 
     worker, paused, held = cluster.workers[0], [], []
@@ -170,7 +188,7 @@ def test_a_paused_worker_cannot_hang_a_sweep(cluster, monkeypatch, scheduler_kno
         if scheduler_knows:
             pause()
         else:
-            busy = other.submit(time.sleep, 2)
+            busy = other.submit(until, Path("paused").absolute().exists)
             until(lambda: worker.state.executing and busy)
         with pytest.raises(ConnectionError, match="only paused ones"):
             sweep(grid(), "out", scheduler=cluster.scheduler_address, watch=watch)
