@@ -33,13 +33,14 @@ _LONGEST_ROW = 2**23
 
 def read_delimited(path: Path, wanted: Collection[str]) -> Sheet:
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        content = bytearray()
+        content, breaks = bytearray(), 0
         while block := file.read(2**20):
             content += block
+            breaks += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             require_size(size=len(content))
     top = [line[0] for line in islice(_LINE.finditer(content.decode("utf-8-sig")), TITLE_LINES + 1)]
     above, separator, names = _header(top, wanted)
-    require_size(cells=len(names) * (content.count(b"\n") or content.count(b"\r")))
+    require_size(cells=len(names) * (breaks or content.count(b"\r")))
     content += f"\n{separator * len(names)}".encode()  # An empty row, unless a quote swallows it.
     quoted = b'"' in content
     parse = partial(_parse, content, above, separator, len(names), quoted)
