@@ -59,7 +59,7 @@ class ClusterWorkers:
                 # Dask has tried it on several workers already, so there is no further try.
                 death = "it took its Dask workers down, perhaps for lack of memory"
                 future.set_result(Reply([*finished, Run(*batch[len(finished)][:2], death)]))
-            except CancelledError, distributed.comm.CommClosedError:
+            except CancelledError, distributed.comm.core.CommClosedError:
                 if key in self._withdrawn:
                     future.set_result(Reply([]))
                 else:
