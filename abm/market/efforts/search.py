@@ -113,6 +113,7 @@ def _zoom_on_some(
     """`zoom` along one coordinate, without the devices for which it could only end at the start.
 
     Their values fall from there, and are lower all over the first grid. In a contest, that is most.
+    The others end by Newton's method, or go on with grids where that finds no peak.
     """
     ((low, high),), finest = box, resolution(devices)
     start = np.array([[low], [min(low + finest, high)]])
